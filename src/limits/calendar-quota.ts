@@ -1,0 +1,66 @@
+import { checkOptions, oneOf } from '../common/options.js';
+import { escapeName } from '../common/text.js';
+import { type Calendar, type CalendarUnit, calendarOf } from './calendar.js';
+import { DAY_MS } from './duration.js';
+import { PeriodCounter } from './fixed-window.js';
+import { type Algorithm, type AlgorithmName, type Limit, type LimitOptions, type Sizing, toSizing } from './limit.js';
+import type { LuaTwin } from './lua.js';
+
+/** Options of {@link calendarQuota}. */
+export interface CalendarQuotaOptions extends LimitOptions {
+  /** The most units in a period, from 0 to 10^12. */
+  limit: number;
+  /** The period. Weeks start on Monday. */
+  per: CalendarUnit;
+  /** An IANA time zone, such as `'America/New_York'`. `'UTC'` by default. */
+  timeZone?: string;
+}
+
+const USUAL_DAYS = { day: 1, week: 7, month: 30 };
+/** The shortest period is three days under the usual: February, less an hour of daylight saving. */
+const SHORTEST_SHARE = 0.9;
+
+/** A quota that starts afresh at local midnight each day, week or month: the limit to bill by. */
+export function calendarQuota(options: CalendarQuotaOptions): Limit {
+  checkOptions('calendarQuota', options, ['limit', 'per', 'timeZone', 'name']);
+  const { timeZone = 'UTC' } = options;
+  const per = oneOf('per', options.per, ['day', 'week', 'month']);
+  const sizing = toSizing(options.name, 'limit', options.limit, USUAL_DAYS[per] * DAY_MS);
+  return new CalendarQuota(sizing, calendarOf(per, timeZone), timeZone);
+}
+
+/** A period counter whose periods are the calendar's. */
+export class CalendarQuota extends PeriodCounter {
+  readonly algorithm: AlgorithmName = 'calendar-quota';
+
+  constructor(
+    sizing: Sizing,
+    readonly calendar: Calendar,
+    readonly timeZone: string,
+  ) {
+    // The zone as written, not as Intl names it: that differs between versions of Node, which must share state.
+    super(sizing, `${calendar.per}@${escapeName(timeZone.toLowerCase())}`);
+  }
+
+  protected endOfPeriod(now: number): number {
+    return this.calendar.periodAt(now).endsAt;
+  }
+
+  luaCall(now: number): (string | number)[] {
+    const { startsAt, endsAt } = this.calendar.periodAt(now);
+    return ['calendarQuota', startsAt, endsAt];
+  }
+
+  share(processes: number): Algorithm {
+    return new CalendarQuota(this.sizing(processes), this.calendar, this.timeZone);
+  }
+
+  override leastSpanMs(units: number, cost: number): number {
+    return super.leastSpanMs(units, cost) * SHORTEST_SHARE;
+  }
+}
+
+/** Lua knows no time zones. Returning nothing makes the script ask again, for the period around Redis's time. */
+export const calendarQuotaLua: LuaTwin = `function(startsAt, endsAt)
+  if now >= startsAt and now < endsAt then return twins.periodCounter(endsAt) end
+end`;

@@ -1,0 +1,139 @@
+import { Algorithm, type Rows, type Sizing } from './limit.js';
+
+// Counts are running totals, so the units in any stretch of the history are one subtraction.
+const NEWEST_TIME = 0;
+const TOTAL = 1;
+const OLDEST_TIME = 2;
+const TOTAL_DROPPED = 3;
+const WIDTH = 4;
+
+// Entries before the newest are in the row's list: the index of the oldest, then pairs of time and running total.
+const OLDEST = 0;
+const FIRST_PAIR = 1;
+
+/** The index of the first pair whose time (`column` 0) or total (1) is at least `least`, else the list's length. */
+function search(list: number[], column: 0 | 1, least: number): number {
+  let low = list[OLDEST];
+  let high = list.length;
+  while (low < high) {
+    const middle = low + ((high - low) >>> 2) * 2;
+    if (list[middle + column] < least) low = middle + 2;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * The in-memory half of both `slidingWindow` and `slidingWindowLog`: when each hit came, with hits in the
+ * same `grainMs` sharing an entry. The row holds all that a call needs until an entry opens or expires,
+ * so most calls, and all keys with one entry, have no use for the list.
+ */
+export abstract class HitHistory extends Algorithm {
+  readonly width = WIDTH;
+
+  constructor(
+    sizing: Sizing,
+    code: string,
+    protected readonly grainMs: number,
+  ) {
+    super(sizing, `${code}${sizing.windowMs}`);
+  }
+
+  used(rows: Rows, row: number, now: number): number {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const horizon = now - this.windowMs;
+    if (cells[at + OLDEST_TIME] > horizon) return cells[at + TOTAL] - cells[at + TOTAL_DROPPED];
+    const list = cells[at + NEWEST_TIME] > horizon ? rows.listOf(row) : undefined;
+    return list === undefined ? 0 : cells[at + TOTAL] - list[search(list, 0, horizon + 1) - 1];
+  }
+
+  charge(rows: Rows, row: number, now: number, cost: number): number {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const newest = cells[at + NEWEST_TIME];
+    const time = Math.max(now, newest);
+    if (newest <= now - this.windowMs) {
+      if (cells[at + OLDEST_TIME] < newest) rows.setList(row, undefined);
+      cells[at + TOTAL] = cells[at + TOTAL_DROPPED] = 0;
+      cells[at + OLDEST_TIME] = time;
+    } else {
+      if (cells[at + OLDEST_TIME] <= now - this.windowMs) this.dropExpired(rows, row, now);
+      if (Math.floor(time / this.grainMs) !== Math.floor(newest / this.grainMs)) this.closeNewest(rows, row);
+      else if (cells[at + OLDEST_TIME] === newest) cells[at + OLDEST_TIME] = time;
+    }
+    cells[at + NEWEST_TIME] = time;
+    cells[at + TOTAL] += cost;
+    return time + this.windowMs - now;
+  }
+
+  drain(rows: Rows, row: number, now: number, units: number): number {
+    const at = row * WIDTH;
+    let time = rows.cells[at + NEWEST_TIME];
+    const list = units > 0 && rows.cells[at + OLDEST_TIME] < time ? rows.listOf(row) : undefined;
+    if (list !== undefined) {
+      const index = search(list, 1, rows.cells[at + TOTAL] - units);
+      if (index < list.length) time = list[index];
+    }
+    return time + this.windowMs - now;
+  }
+
+  credit(rows: Rows, row: number, now: number, units: number, clearAt: number): void {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const chargedAt = clearAt - this.windowMs;
+    const newest = cells[at + NEWEST_TIME];
+    if (clearAt <= Math.max(now, newest) || chargedAt > newest) return;
+
+    // Any entry may change or go, so all are handled as the list's, and the newest is taken out again.
+    const list = this.closeNewest(rows, row);
+    const index = search(list, 0, chargedAt);
+    if (list[index] - chargedAt < this.grainMs) {
+      const count = list[index + 1] - (index > list[OLDEST] ? list[index - 1] : cells[at + TOTAL_DROPPED]);
+      const returned = Math.min(units, count);
+      for (let later = index + 1; later < list.length; later += 2) list[later] -= returned;
+      if (returned === count) rows.listGrew(-list.splice(index, 2).length);
+    }
+    const empty = list[OLDEST] === list.length;
+    cells[at + OLDEST_TIME] = empty ? -Infinity : list[list[OLDEST]];
+    cells[at + TOTAL] = empty ? 0 : list[list.length - 1];
+    cells[at + NEWEST_TIME] = empty ? -Infinity : list[list.length - 2];
+    if (list.length - list[OLDEST] <= 2) rows.setList(row, undefined);
+    else rows.listGrew(-list.splice(-2).length);
+  }
+
+  /** Copies the newest entry to the list, which it returns. */
+  private closeNewest(rows: Rows, row: number): number[] {
+    const time = rows.cells[row * WIDTH + NEWEST_TIME];
+    const total = rows.cells[row * WIDTH + TOTAL];
+    let list = rows.listOf(row);
+    if (list === undefined) {
+      list = [FIRST_PAIR, time, total];
+      rows.setList(row, list);
+    } else {
+      list.push(time, total);
+      rows.listGrew(2);
+    }
+    return list;
+  }
+
+  /** Passes over expired entries, and frees them once they are half of the list, which makes that O(1) a hit. */
+  private dropExpired(rows: Rows, row: number, now: number): void {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const list = rows.listOf(row) as number[];
+    const oldest = search(list, 0, now - this.windowMs + 1);
+    const dropped = list[oldest - 1];
+    cells[at + OLDEST_TIME] = oldest < list.length ? list[oldest] : cells[at + NEWEST_TIME];
+    cells[at + TOTAL_DROPPED] = dropped;
+    list[OLDEST] = oldest;
+    if (oldest * 2 < list.length) return;
+
+    // Totals restart from zero here, so a key that is never idle cannot outgrow exact integers.
+    const kept = [FIRST_PAIR];
+    for (let index = oldest; index < list.length; index += 2) kept.push(list[index], list[index + 1] - dropped);
+    cells[at + TOTAL] -= dropped;
+    cells[at + TOTAL_DROPPED] = 0;
+    rows.setList(row, kept.length > FIRST_PAIR ? kept : undefined);
+  }
+}
