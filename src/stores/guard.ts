@@ -1,0 +1,116 @@
+import { DAY_MS } from '../limits/duration.js';
+import type { Rows } from '../limits/limit.js';
+import { luaSane } from '../limits/lua.js';
+import type { Claim } from './store.js';
+
+// A key's guard is its block and its record of offences. It belongs to the limiter's name, not to a limit,
+// so no change of tier or per-call limit gets round a block. Like an algorithm, it has a twin in Lua.
+
+/** How long provisional charges excuse a refusal. Only those of a process that died stay unamended so long. */
+const PENDING_MS = 60_000;
+
+const BLOCKED_UNTIL = 0;
+const OFFENCES = 1;
+/** 1 from an offence until the next admission. */
+const PUNISHED = 2;
+const PENDING = 3;
+const PENDING_UNTIL = 4;
+const WIDTH = 5;
+
+/** The guard's steps in memory. */
+export const guard = {
+  width: WIDTH,
+
+  blockedMs({ cells }: Rows, row: number, now: number): number {
+    return Math.max(0, cells[row * WIDTH + BLOCKED_UNTIL] - now);
+  },
+
+  offences({ cells }: Rows, row: number, now: number): number {
+    return now < cells[row * WIDTH + BLOCKED_UNTIL] + DAY_MS ? cells[row * WIDTH + OFFENCES] : 0;
+  },
+
+  pending({ cells }: Rows, row: number, now: number): number {
+    return now < cells[row * WIDTH + PENDING_UNTIL] ? cells[row * WIDTH + PENDING] : 0;
+  },
+
+  block(rows: Rows, row: number, now: number, durationMs: number): void {
+    const at = row * WIDTH;
+    rows.cells[at + OFFENCES] = guard.offences(rows, row, now);
+    rows.cells[at + BLOCKED_UNTIL] = Math.max(rows.cells[at + BLOCKED_UNTIL], now + durationMs);
+  },
+
+  /** Notes an admission under a lockout. */
+  admit(rows: Rows, row: number, now: number, { plan, cost }: Claim): void {
+    const at = row * WIDTH;
+    rows.cells[at + PUNISHED] = 0;
+    if (!plan.provisional) return;
+    rows.cells[at + PENDING] = guard.pending(rows, row, now) + cost;
+    rows.cells[at + PENDING_UNTIL] = now + PENDING_MS;
+  },
+
+  /** Notes that a provisional charge has been amended. */
+  release(rows: Rows, row: number, now: number, cost: number): void {
+    rows.cells[row * WIDTH + PENDING] = Math.max(0, guard.pending(rows, row, now) - cost);
+  },
+
+  /** Notes a refusal for want of `shortfall` units, and blocks the key if that is an offence. */
+  refuse(rows: Rows, row: number, now: number, { plan }: Claim, shortfall: number): void {
+    const at = row * WIDTH;
+    const offences = guard.offences(rows, row, now);
+    if ((offences > 0 && rows.cells[at + PUNISHED] === 1) || guard.pending(rows, row, now) >= shortfall) return;
+    rows.cells[at + BLOCKED_UNTIL] = now + plan.lockoutMs[Math.min(offences, plan.lockoutMs.length - 1)];
+    rows.cells[at + OFFENCES] = offences + 1;
+    rows.cells[at + PUNISHED] = 1;
+  },
+};
+
+/** The same steps in Lua, on the guard at KEYS[i]. The scope is that of a `LuaTwin`. */
+export const guardLua = `function()
+  local function load(i)
+    local state = heads[KEYS[i]] or stored[i]
+    if state and #state == 40 then
+      local blockedUntil, offences, punished, pending, pendingUntil = unpack('<ddddd', state)
+      if ${luaSane('blockedUntil', 'offences + pending')} and offences % 1 == 0 and offences >= 0 then
+        if now >= blockedUntil + ${DAY_MS} then offences = 0 end
+        return blockedUntil, offences, punished, now < pendingUntil and pending or 0, pendingUntil
+      end
+    end
+    return -2^46, 0, 0, 0, 0
+  end
+
+  local function save(i, blockedUntil, offences, punished, pending, pendingUntil)
+    local keepUntil = math.max(now, blockedUntil + (offences > 0 and ${DAY_MS} or 0), pending > 0 and now + ${PENDING_MS} or 0)
+    keep(i, keepUntil, pack('<ddddd', blockedUntil, offences, punished, pending, pendingUntil))
+  end
+
+  local guard = {}
+
+  function guard.blockedMs(i)
+    local blockedUntil = load(i)
+    return blockedUntil > now and blockedUntil - now or 0
+  end
+
+  function guard.block(i, durationMs)
+    local blockedUntil, offences, punished, pending, pendingUntil = load(i)
+    save(i, math.max(blockedUntil, now + durationMs), offences, punished, pending, pendingUntil)
+  end
+
+  function guard.admit(i, plan, cost)
+    local blockedUntil, offences, punished, pending, pendingUntil = load(i)
+    if plan.provisional then save(i, blockedUntil, offences, 0, pending + cost, now + ${PENDING_MS})
+    elseif punished == 1 then save(i, blockedUntil, offences, 0, pending, pendingUntil) end
+  end
+
+  function guard.release(i, cost)
+    local blockedUntil, offences, punished, pending, pendingUntil = load(i)
+    if pending > 0 then save(i, blockedUntil, offences, punished, pending - min(pending, cost), pendingUntil) end
+  end
+
+  function guard.refuse(i, plan, shortfall)
+    local _, offences, punished, pending, pendingUntil = load(i)
+    if (offences > 0 and punished == 1) or pending >= shortfall then return end
+    save(i, now + plan.lockoutMs[min(offences + 1, #plan.lockoutMs)], offences + 1, 1, pending, pendingUntil)
+  end
+
+  return guard
+end`;

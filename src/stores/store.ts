@@ -1,0 +1,114 @@
+import type { Listener } from '../common/emitter.js';
+import type { HeadgateError } from '../common/errors.js';
+import type { MaybePromise } from '../common/maybe-promise.js';
+import type { Algorithm } from '../limits/limit.js';
+
+/** What a limiter asks of a store for each key. Made once and never changed, so a store can cache by it. */
+export interface Plan {
+  /** The limiter's name. Plans with one name share blocks, and share state where their limits' `stateId`s agree. */
+  readonly name: string;
+  /** At least one for `decide`. */
+  readonly limits: readonly Algorithm[];
+  /** Block times for the first, second, … offence. Empty for no lockout. */
+  readonly lockoutMs: readonly number[];
+  /** Charged when it fits, but never the cause of a refusal. */
+  readonly shadow: boolean;
+  /** Each charge will be amended when its outcome is known. Until then it causes no lockout. */
+  readonly provisional: boolean;
+}
+
+/** One key's part in a decision. */
+export interface Claim {
+  readonly plan: Plan;
+  readonly key: string;
+  readonly cost: number;
+}
+
+/** How one limit stands after a decision. */
+export interface Reading {
+  size: number;
+  /** The size less what is used. Below 0 in debt. */
+  room: number;
+  /** The wait until nothing is used. */
+  resetAfterMs: number;
+  /** 0 if the cost fitted, else the wait until it will, or Infinity. Blocks aside. */
+  waitMs: number;
+}
+
+/** A store's answer to one claim. */
+export interface Verdict {
+  /** The store's time, in epoch milliseconds. */
+  readonly at: number;
+  /** Whether the claim was admitted and must be amended to be undone. */
+  readonly charged: boolean;
+  /** How much longer the key is blocked, or 0. */
+  readonly blockedMs: number;
+  /** One for each of the plan's limits. */
+  readonly readings: readonly Reading[];
+}
+
+/** Decides for a plan with a single limit, and is itself the answer until the next call: nothing is allocated. */
+export interface Shortcut extends Readonly<Reading> {
+  readonly at: number;
+  /** Returns false, having done nothing, when the call needs `Store.decide`. */
+  decide(key: string, cost: number, charge: boolean): boolean;
+}
+
+/** What a store's listeners hear. The memory store has nothing to tell. */
+export interface StoreEvents {
+  /** The store stopped answering, or on Cluster the first part of it did. `onStoreError` decides meanwhile. */
+  down: { error: HeadgateError };
+  /** All of it answers again. */
+  up: { downForMs: number };
+  /** A command failed or timed out. */
+  error: { error: HeadgateError };
+}
+
+/** How a store is doing, for metrics and health checks. */
+export interface StoreStatus {
+  readonly kind: 'memory' | 'redis';
+  /** False while any part of the store is not answering. */
+  readonly up: boolean;
+  /** Keys held in this process's memory, one for each limit of a key. On Redis, the fallback's. */
+  readonly keys: number;
+}
+
+/**
+ * Keeps the counts, and owns the clock. Make one with `memoryStore` or `redisStore`, and share it between
+ * limiters; applications need only `on`, `status` and `usedBytes`. A store that cannot be reached rejects
+ * with `STORE_UNAVAILABLE`.
+ */
+export interface Store {
+  /** Adds a listener, and returns the function that removes it. */
+  on<Name extends keyof StoreEvents>(name: Name, listener: Listener<StoreEvents[Name]>): () => void;
+  status(): StoreStatus;
+  /** The memory in use: an estimate for the memory store, and the servers' own figure for Redis. */
+  usedBytes(): Promise<number>;
+
+  /**
+   * Answers each claim, in one atomic step. With `charge`, and if all but shadows fit, it charges those that fit.
+   * The claims are on one shard, and no two share state.
+   */
+  decide(claims: readonly Claim[], charge: boolean): MaybePromise<readonly Verdict[]>;
+  /** Makes a charged claim's cost `cost`. `clearAt` has each limit's `at + resetAfterMs` from its verdict. */
+  amend(claim: Claim, cost: number, clearAt: readonly number[]): MaybePromise<void>;
+  /** Forgets the key's usage under the plan's limits, and its block and offences. */
+  reset(plan: Plan, key: string): MaybePromise<void>;
+  /** Refuses the key under the plan's name, unless it is already blocked for longer. */
+  block(plan: Plan, key: string, durationMs: number): MaybePromise<void>;
+
+  /** Only on a store that never returns a promise. */
+  shortcut?(plan: Plan): Shortcut | undefined;
+  /** Only on a store in several parts: claims are decided together where their keys' shards are equal. */
+  shardOf?(key: string): number;
+  /** Only on a store that can fail: what decides in this process meanwhile. */
+  readonly fallback?: Decider;
+}
+
+/** The part of a store that makes and undoes charges. */
+export type Decider = Pick<Store, 'decide' | 'amend'>;
+
+/** Whether the verdict lets its own claim pass. */
+export function fits({ blockedMs, readings }: Verdict): boolean {
+  return blockedMs === 0 && readings.every(({ waitMs }) => waitMs === 0);
+}
