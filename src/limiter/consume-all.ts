@@ -1,0 +1,80 @@
+import { HeadgateError, invalid } from '../common/errors.js';
+import { checkOptions } from '../common/options.js';
+import { MOST_LIMITS } from '../limits/spec.js';
+import { decideAll } from './decide.js';
+import type { Decision } from './decision.js';
+import { type Key, toCost, toKey } from './input.js';
+import { GateLimiter } from './limiter.js';
+import type { GateClaim } from './outcome.js';
+import type { CallOptions, Limiter } from './types.js';
+
+/** One limiter's part in {@link consumeAll}. */
+export interface ConsumeEntry extends CallOptions {
+  limiter: Limiter;
+  key: Key;
+}
+
+const ENTRY_OPTIONS = ['limiter', 'key', 'cost', 'limit'];
+
+/**
+ * One decision over limiters that share a store: all are charged, or none is.
+ * While the store is down, the strictest `onStoreError` among them applies.
+ *
+ * @example
+ * await consumeAll([{ limiter: byAddress, key: address }, { limiter: byEmail, key: email }]);
+ */
+export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Decision> {
+  if (!Array.isArray(entries) || entries.length === 0 || entries.length > MOST_LIMITS) {
+    throw invalid('INVALID_OPTION', 'entries', entries, `Pass an array of 1 to ${MOST_LIMITS} { limiter, key }.`);
+  }
+  const claims: GateClaim[] = [];
+  const limiters: GateLimiter[] = [];
+  let limits = 0;
+  for (const entry of entries) {
+    const limiter = limiterOf(entry, limiters[0]);
+    const claim = {
+      plan: limiter.planFor(entry.limit),
+      key: toKey(entry.key),
+      cost: toCost(entry.cost === undefined ? 1 : entry.cost),
+    };
+    const twin = claims.findIndex((other) => sharesState(claim, other));
+    if (twin >= 0) {
+      claims[twin] = merge(claims[twin], claim);
+    } else {
+      claims.push(claim);
+      limiters.push(limiter);
+      limits += claim.plan.limits.length;
+    }
+  }
+  if (limits > MOST_LIMITS)
+    throw invalid('INVALID_LIMIT', 'entries', entries, `Pass at most ${MOST_LIMITS} limits in all.`);
+
+  if (!limiters.some(({ listening }) => listening)) return await decideAll(claims, true);
+  const startedAt = performance.now();
+  const outcome = await decideAll(claims, true);
+  for (const [index, part] of outcome.parts.entries()) limiters[index].announce(outcome, part, startedAt);
+  return outcome;
+}
+
+function limiterOf(entry: ConsumeEntry, first: GateLimiter | undefined): GateLimiter {
+  checkOptions('consumeAll', entry, ENTRY_OPTIONS);
+  const { limiter } = entry;
+  if (!(limiter instanceof GateLimiter)) {
+    throw invalid('INVALID_OPTION', 'limiter', limiter, 'Pass what createLimiter() returns.');
+  }
+  if (first === undefined || limiter.store === first.store) return limiter;
+  const message = `The limiters "${first.name}" and "${limiter.name}" have different stores, so they cannot be charged together. Give them the same \`store\`.`;
+  throw new HeadgateError('MIXED_STORES', message, { option: 'limiter' });
+}
+
+function sharesState(one: GateClaim, other: GateClaim): boolean {
+  if (one.key !== other.key || one.plan.name !== other.plan.name) return false;
+  return one.plan.limits.some(({ stateId }) => other.plan.limits.some((limit) => limit.stateId === stateId));
+}
+
+/** One key named twice is charged both costs. */
+function merge(one: GateClaim, other: GateClaim): GateClaim {
+  if (one.plan === other.plan) return { ...one, cost: one.cost + other.cost };
+  const message = `Two entries count one key under the name "${one.plan.name}" with different limiters or limits. Give each limiter its own name.`;
+  throw new HeadgateError('SHARED_STATE', message, { option: 'entries' });
+}

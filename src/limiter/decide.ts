@@ -1,0 +1,98 @@
+import { andThen, type MaybePromise } from '../common/maybe-promise.js';
+import type { Verdict } from '../stores/store.js';
+import { amendAll } from './amend.js';
+import { decideDegraded, expectOutage, strictestPolicy } from './failure.js';
+import type { GatePlan } from './gate.js';
+import { type GateClaim, Outcome } from './outcome.js';
+
+// Nothing here makes a promise unless the store does. Keys and costs have been checked: see ./input.ts.
+
+/** Decides on one key, and with `charge` charges it if it fits. */
+export function decideOne(plan: GatePlan, key: string, cost: number, charge: boolean): MaybePromise<Outcome> {
+  const { shortcut } = plan;
+  if (shortcut?.decide(key, cost, charge)) return new Outcome(plan, key, cost, charge, shortcut.at, shortcut);
+  return askOne({ plan, key, cost }, charge);
+}
+
+function askOne(claim: GateClaim, charge: boolean): MaybePromise<Outcome> {
+  if (!isLimited(claim)) return Outcome.unlimited(claim);
+  const claims = [claim];
+  const verdicts = claim.plan.gate.store.decide(claims, charge);
+  if (!(verdicts instanceof Promise)) return Outcome.of(claim, verdicts[0]);
+  return verdicts.then(
+    (answered) => Outcome.of(claim, answered[0]),
+    async (error) => (await recover(error, claims, charge, claims))[0],
+  );
+}
+
+/**
+ * One all-or-nothing decision, whose `parts` answer the claims in order. There is at least one claim,
+ * all are on one store, and no two share state.
+ */
+export function decideAll(claims: readonly GateClaim[], charge: boolean): MaybePromise<Outcome> {
+  const [{ plan, key, cost }] = claims;
+  if (claims.length === 1 && !plan.shadow) return decideOne(plan, key, cost, charge);
+  const shards = byShard(claims);
+  if (shards.length === 1 && shards[0].length === claims.length)
+    return andThen(ask(claims, charge, claims), Outcome.join);
+
+  const answers =
+    shards.length > 1 ? askAcross(shards, charge) : shards.length > 0 ? ask(shards[0], charge, shards[0]) : [];
+  return andThen(answers, (outcomes) => {
+    const asked = new Map(shards.flat().map((claim, index) => [claim, outcomes[index]]));
+    return Outcome.join(claims.map((claim) => asked.get(claim) ?? Outcome.unlimited(claim)));
+  });
+}
+
+function isLimited({ plan }: GateClaim): boolean {
+  return plan.limits.length > 0;
+}
+
+/** The claims that need the store, in the groups that it can decide together. */
+function byShard(claims: readonly GateClaim[]): GateClaim[][] {
+  const limited = claims.filter(isLimited);
+  if (limited.length === 0) return [];
+  const { store } = limited[0].plan.gate;
+  if (store.shardOf === undefined) return [limited];
+  const shards = new Map<number, GateClaim[]>();
+  for (const claim of limited) {
+    const shard = store.shardOf(claim.key);
+    shards.set(shard, [...(shards.get(shard) ?? []), claim]);
+  }
+  return [...shards.values()];
+}
+
+/** Asks one shard. `all` is every claim of the decision, since the strictest policy among them applies. */
+function ask(claims: readonly GateClaim[], charge: boolean, all: readonly GateClaim[]): MaybePromise<Outcome[]> {
+  const verdicts = claims[0].plan.gate.store.decide(claims, charge);
+  const read = (answered: readonly Verdict[]): Outcome[] =>
+    claims.map((claim, index) => Outcome.of(claim, answered[index]));
+  if (!(verdicts instanceof Promise)) return read(verdicts);
+  return verdicts.then(read, (error) => recover(error, claims, charge, all));
+}
+
+function recover(
+  error: unknown,
+  claims: readonly GateClaim[],
+  charge: boolean,
+  all: readonly GateClaim[],
+): Promise<Outcome[]> {
+  expectOutage(error);
+  return decideDegraded(claims, charge, strictestPolicy(all));
+}
+
+/** Charges each shard, and undoes that where another refused. It can refuse too much for a moment, never admit too much. */
+async function askAcross(shards: readonly GateClaim[][], charge: boolean): Promise<Outcome[]> {
+  const all = shards.flat();
+  const answers = await Promise.all(shards.map((claims) => ask(claims, charge, all)));
+  const admits = (outcomes: Outcome[]): boolean => outcomes.every(({ allowed, plan }) => allowed || plan.shadow);
+  if (!charge || answers.every(admits)) return answers.flat();
+
+  const undone = answers.map(async (outcomes, index) => {
+    if (!admits(outcomes)) return outcomes;
+    // The look follows the refund to the store, so both take one round trip.
+    const [, after] = await Promise.all([amendAll(outcomes, 0), ask(shards[index], false, all)]);
+    return after.map((outcome, part) => (outcome.allowed ? outcome : outcomes[part]));
+  });
+  return (await Promise.all(undone)).flat();
+}

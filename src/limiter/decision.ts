@@ -1,0 +1,49 @@
+/** Why a call was refused. */
+export type Reason = 'limit' | 'blocked' | 'cost-exceeds-limit' | 'store-error';
+
+/** What a decision says of its binding limit, and `limits` of each. */
+export interface Standing {
+  readonly allowed: boolean;
+  /** The limit's size. Infinity when unlimited. */
+  readonly limit: number;
+  /** The whole units left after this call, never below 0. */
+  readonly remaining: number;
+  /** 0 when allowed. Else the least wait after which the same call passes, or Infinity if it never can. */
+  readonly retryAfterMs: number;
+  /** The wait until `remaining` is back at `limit`. */
+  readonly resetAfterMs: number;
+}
+
+/** One limit's part in a decision. It is `allowed` if the call fitted it, even where another refused. */
+export interface LimitStatus extends Standing {
+  /** The limit's own name, else its limiter's. */
+  readonly name: string;
+  readonly windowMs: number;
+}
+
+/**
+ * The answer to a call. With several limits it describes the binding one: the longest wait if refused,
+ * else the fewest left. Pass this very object, not a copy, to `refund` or `settle`.
+ */
+export interface Decision extends Standing {
+  /** Set on a refusal. */
+  readonly reason: Reason | undefined;
+  /** True when the store could not be asked, and `onStoreError` decided. */
+  readonly degraded: boolean;
+  /** The limiter's name, or the rule's. */
+  readonly name: string;
+  /** Each limit. Built when read. */
+  readonly limits: readonly LimitStatus[];
+}
+
+/** Whether `one` constrains the caller more than `other`. */
+export function binds(one: Standing, other: Standing): boolean {
+  if (one.allowed !== other.allowed) return other.allowed;
+  if (one.retryAfterMs !== other.retryAfterMs) return one.retryAfterMs > other.retryAfterMs;
+  return one.remaining === other.remaining ? one.resetAfterMs > other.resetAfterMs : one.remaining < other.remaining;
+}
+
+/** The first of those that constrain the caller most. There must be at least one. */
+export function binding<Each extends Standing>(standings: readonly Each[]): Each {
+  return standings.reduce((most, each) => (binds(each, most) ? each : most));
+}

@@ -1,0 +1,161 @@
+import { invalid } from '../common/errors.js';
+import type { Claim, Decider, Reading, Verdict } from '../stores/store.js';
+import { binding, type Decision, type LimitStatus, type Reason, type Standing } from './decision.js';
+import type { GatePlan } from './gate.js';
+
+/** A claim as the limiter makes it. */
+export interface GateClaim extends Claim {
+  readonly plan: GatePlan;
+}
+
+/** A charge that can still be amended, and where. */
+export interface Receipt {
+  claim: GateClaim;
+  decider: Decider;
+  clearAt: number[];
+}
+
+/** What an outcome keeps when its own fields do not say it all. */
+interface Detail {
+  readonly verdict?: Verdict;
+  readonly decider?: Decider;
+  readonly parts?: readonly Outcome[];
+}
+
+const UNLIMITED: Reading = { size: Infinity, room: Infinity, resetAfterMs: 0, waitMs: 0 };
+const NOT_CHARGED = -1;
+
+function standing({ size, room, resetAfterMs, waitMs }: Reading, blockedMs: number): Standing {
+  return {
+    allowed: waitMs === 0 && blockedMs === 0,
+    limit: size,
+    remaining: blockedMs > 0 ? 0 : Math.max(0, room),
+    retryAfterMs: Math.max(waitMs, blockedMs),
+    resetAfterMs: Math.max(resetAfterMs, blockedMs),
+  };
+}
+
+/**
+ * A decision, with what it takes to amend it. It answers one claim, or joins the outcomes of several.
+ * The commonest, for one limit, is this object alone.
+ */
+export class Outcome implements Decision {
+  // Declared, not initialised, so that each is written once.
+  declare allowed: boolean;
+  declare limit: number;
+  declare remaining: number;
+  declare retryAfterMs: number;
+  declare resetAfterMs: number;
+  declare reason: Reason | undefined;
+  declare degraded: boolean;
+  declare name: string;
+  readonly #plan: GatePlan;
+  readonly #key: string;
+  readonly #at: number;
+  #charged: number;
+  #detail: Detail | undefined;
+
+  /** The outcome of a single reading, with no block. `charging` says that `cost` was charged if it fitted. */
+  constructor(plan: GatePlan, key: string, cost: number, charging: boolean, at: number, reading: Readonly<Reading>) {
+    const { room, waitMs } = reading;
+    const allowed = waitMs === 0;
+    this.allowed = allowed;
+    this.limit = reading.size;
+    this.remaining = Math.max(room, 0);
+    this.retryAfterMs = waitMs;
+    this.resetAfterMs = reading.resetAfterMs;
+    this.reason = allowed ? undefined : waitMs === Infinity ? 'cost-exceeds-limit' : 'limit';
+    this.degraded = false;
+    this.name = plan.name;
+    this.#plan = plan;
+    this.#key = key;
+    this.#at = at;
+    this.#charged = charging && allowed ? cost : NOT_CHARGED;
+  }
+
+  /** The outcome of a claim that no limit applies to. */
+  static unlimited({ plan, key }: GateClaim): Outcome {
+    return new Outcome(plan, key, 0, false, 0, UNLIMITED);
+  }
+
+  /** The outcome of a verdict. `decider` is whoever gave it, where that was not the plan's store. */
+  static of({ plan, key, cost }: GateClaim, verdict: Verdict, decider?: Decider): Outcome {
+    const { at, charged, blockedMs, readings } = verdict;
+    const outcome = new Outcome(plan, key, cost, charged, at, readings[0]);
+    if (readings.length === 1 && blockedMs === 0 && decider === undefined) return outcome;
+
+    const bound = binding(readings.map((reading) => standing(reading, blockedMs)));
+    const reason = bound.retryAfterMs === Infinity ? 'cost-exceeds-limit' : blockedMs > 0 ? 'blocked' : 'limit';
+    outcome.#adopt(bound, bound.allowed ? undefined : reason);
+    outcome.#detail = { verdict, decider };
+    return outcome;
+  }
+
+  /** The outcome of one decision over `parts`, of which there is at least one. Shadows bind nothing. */
+  static join(parts: readonly Outcome[]): Outcome {
+    const enforced = parts.filter((part) => !part.#plan.shadow);
+    if (parts.length === 1 && enforced.length === 1) return parts[0];
+    const bound = enforced.length > 0 ? binding(enforced) : parts[0];
+    const whole = new Outcome(bound.#plan, bound.#key, 0, false, bound.#at, UNLIMITED);
+    if (enforced.length > 0) whole.#adopt(bound, bound.reason);
+    whole.degraded = parts.some((part) => part.degraded);
+    whole.#detail = { parts };
+    return whole;
+  }
+
+  /** The outcome behind a decision that a caller hands back. */
+  static from(decision: unknown): Outcome {
+    if (decision instanceof Outcome) return decision;
+    const remedy = 'Pass the decision that the limiter returned: not a copy, and not its promise.';
+    throw invalid('INVALID_DECISION', 'decision', decision, remedy);
+  }
+
+  get limits(): LimitStatus[] {
+    const { parts, verdict } = this.#detail ?? {};
+    if (parts !== undefined) return parts.flatMap((part) => (part.#plan.shadow ? [] : part.limits));
+    return this.#plan.limits.map(({ name = this.name, windowMs }, index) => {
+      const { allowed, limit, remaining, retryAfterMs, resetAfterMs } =
+        verdict === undefined ? this : standing(verdict.readings[index], verdict.blockedMs);
+      return { name, allowed, limit, remaining, retryAfterMs, resetAfterMs, windowMs };
+    });
+  }
+
+  /** One outcome for each claim, in order. A part is `allowed` if its own claim fitted, even where another refused. */
+  get parts(): readonly Outcome[] {
+    return this.#detail?.parts ?? [this];
+  }
+
+  /** The plan that was decided on: of joined outcomes, the binding one's. */
+  get plan(): GatePlan {
+    return this.#plan;
+  }
+
+  /** The key as the store holds it. */
+  get key(): string {
+    return this.#key;
+  }
+
+  /** The store's time when it decided, in epoch milliseconds. 0 when unlimited. */
+  get at(): number {
+    return this.#at;
+  }
+
+  /** Hands over the charge of a part, once. */
+  takeReceipt(): Receipt | undefined {
+    if (this.#charged === NOT_CHARGED) return undefined;
+    const claim = { plan: this.#plan, key: this.#key, cost: this.#charged };
+    this.#charged = NOT_CHARGED;
+    const { verdict, decider = this.#plan.gate.store } = this.#detail ?? {};
+    const clearAt = (verdict?.readings ?? [this]).map(({ resetAfterMs }) => this.#at + resetAfterMs);
+    return { claim, decider, clearAt };
+  }
+
+  #adopt(from: Standing, reason: Reason | undefined): void {
+    this.allowed = from.allowed;
+    this.limit = from.limit;
+    this.remaining = from.remaining;
+    this.retryAfterMs = from.retryAfterMs;
+    this.resetAfterMs = from.resetAfterMs;
+    this.reason = reason;
+  }
+}

@@ -1,0 +1,95 @@
+import type { Listener } from '../common/emitter.js';
+import type { Duration } from '../limits/duration.js';
+import type { LimitSpec } from '../limits/spec.js';
+import type { Store, StoreEvents } from '../stores/store.js';
+import type { Decision } from './decision.js';
+import type { StoreErrorPolicy } from './gate.js';
+import type { Key } from './input.js';
+
+/** Options of `createLimiter`. */
+export interface LimiterOptions {
+  /** `'100/1m'`, a built limit such as `tokenBucket(…)`, `'unlimited'`, or an array of these. */
+  limit: LimitSpec;
+  /** Required with a `store`, where the same name means the same counters. */
+  name?: string;
+  /** Where counts are kept. By default, a memory store of the limiter's own. */
+  store?: Store;
+  /** What decides while the store cannot. `'fallback'` by default. */
+  onStoreError?: StoreErrorPolicy;
+  /** The most calls to `wait` that may be waiting, over all keys. Further ones are refused. 100,000 by default. */
+  maxQueue?: number;
+}
+
+/** Options of `consume` and `peek`. */
+export interface CallOptions {
+  /** A whole number from 0. 1 by default. */
+  cost?: number;
+  /** Replaces the limiter's limit for this call. */
+  limit?: LimitSpec;
+}
+
+/** Options of `wait`. */
+export interface WaitOptions {
+  /** A whole number from 0. 1 by default. */
+  cost?: number;
+  /** The longest wait to accept. Without it there is none. */
+  maxWait?: Duration;
+  /** Ends the wait: the call rejects with the signal's reason, and is not charged. */
+  signal?: AbortSignal;
+}
+
+/** What `attempt` gives: the decision, and the action's result if it ran. */
+export type Attempt<Value> =
+  | { readonly allowed: true; readonly decision: Decision; readonly value: Value }
+  | { readonly allowed: false; readonly decision: Decision; readonly value?: undefined };
+
+/** A decision, as listeners hear of it. */
+export interface DecisionEvent {
+  readonly decision: Decision;
+  /** The key as the store holds it. */
+  readonly key: string;
+  /** How long the call took. For `wait`, that includes the waiting. */
+  readonly durationMs: number;
+}
+
+/** What a limiter's listeners hear: its own decisions, `peek`'s aside, and its store's events. */
+export interface LimiterEvents extends StoreEvents {
+  decision: DecisionEvent;
+  refusal: DecisionEvent;
+}
+
+/** Decides whether calls may pass. A refusal is a value; only a wrong argument throws or rejects. */
+export interface Limiter {
+  readonly name: string;
+  readonly store: Store;
+
+  /** Decides, and charges `cost` if the call is allowed. */
+  consume(key: Key, options?: CallOptions): Promise<Decision>;
+  /** `consume` without a promise. Only on the memory store. */
+  consumeSync(key: Key, options?: CallOptions): Decision;
+  /** Says whether `consume` would pass, with `remaining` as it stands. Charges nothing. */
+  peek(key: Key, options?: CallOptions): Promise<Decision>;
+  /** Consumes, and runs `action` if that was allowed. */
+  attempt<Value>(key: Key, action: () => Value | Promise<Value>, options?: CallOptions): Promise<Attempt<Value>>;
+  /** Resolves when admitted, in this process's arrival order, or with a refusal once that would take over `maxWait`. */
+  wait(key: Key, options?: WaitOptions): Promise<Decision>;
+
+  /**
+   * Undoes a decision's charge, as far as it has not expired. False if there was none left to undo,
+   * or if the store could not be reached, in which case it stands.
+   */
+  refund(decision: Decision): Promise<boolean>;
+  /**
+   * Replaces a decision's charge with the true cost, once. Less is given back as by `refund`. More is charged
+   * now, even past the limit: later calls wait out the debt. Of a `consumeAll`, it settles this limiter's part.
+   */
+  settle(decision: Decision, cost: number): Promise<boolean>;
+
+  /** Forgets a key, blocks included. Pass the `limit` that its calls passed. Rejects while the store is unreachable. */
+  reset(key: Key, options?: Pick<CallOptions, 'limit'>): Promise<void>;
+  /** Refuses a key for a time; a longer block stays. Rejects while the store is unreachable. */
+  block(key: Key, duration: Duration): Promise<void>;
+
+  /** Adds a listener, and returns the function that removes it. A listener that throws fails no call. */
+  on<Name extends keyof LimiterEvents>(name: Name, listener: Listener<LimiterEvents[Name]>): () => void;
+}
