@@ -62,5 +62,5 @@ export class CalendarQuota extends PeriodCounter {
 
 /** Lua knows no time zones. Returning nothing makes the script ask again, for the period around Redis's time. */
 export const calendarQuotaLua: LuaTwin = `function(startsAt, endsAt)
-  if now >= startsAt and now < endsAt then return twins.periodCounter(endsAt) end
+  if now >= startsAt and now < endsAt then return twin('periodCounter', endsAt) end
 end`;

@@ -117,5 +117,5 @@ export const periodCounterLua: LuaTwin = `function(endOfPeriod)
 end`;
 
 export const fixedWindowLua: LuaTwin = `function(window, aligned)
-  return twins.periodCounter((aligned == 1 and floor(now / window) * window or now) + window)
+  return twin('periodCounter', (aligned == 1 and floor(now / window) * window or now) + window)
 end`;

@@ -1,0 +1,48 @@
+import { escapeName, spread } from '../../common/text.js';
+import type { Plan } from '../store.js';
+
+// The key format, which docs/redis-format.md describes. What a release has stored must stay readable.
+const FORMAT_VERSION = 1;
+
+/**
+ * On Cluster each key goes under one of these hash tags, whose slots lie evenly over the slot space.
+ * With few tags, calls for different clients can share a batch, and no brace in a key can pick the slot.
+ */
+export const HASH_TAGS = 'u0 qp dj wz d2 pv uh iy ly h9 uv q6 9s qn dt ha'.split(' ');
+
+/** The index of a key's hash tag. It ignores the limiter, so that all of one client's limits share a slot. */
+export function shardOf(key: string): number {
+  return spread(key) % HASH_TAGS.length;
+}
+
+/** What goes before a key to name its guard, and its state under each limit. */
+export interface Stems {
+  readonly guard: string;
+  readonly states: readonly string[];
+}
+
+/** The names of one shard's keys. */
+export class Keyspace {
+  /** Exists while any key may be blocked by hand. Until then, guards are not even read. */
+  readonly blocksMarker: string;
+  readonly probe: string;
+  readonly #root: string;
+  readonly #stems = new WeakMap<Plan, Stems>();
+
+  constructor(prefix: string, hashTag: string | undefined) {
+    this.#root = `${prefix}v${FORMAT_VERSION}:${hashTag === undefined ? '' : `{${hashTag}}:`}`;
+    this.blocksMarker = `${this.#root}blocks`;
+    this.probe = `${this.#root}probe`;
+  }
+
+  stemsOf(plan: Plan): Stems {
+    let stems = this.#stems.get(plan);
+    if (stems === undefined) {
+      // `join` gives a flat string, which is quicker to copy into each key than a template's rope.
+      const stem = (state: string): string => [this.#root + escapeName(plan.name), state, ''].join(':');
+      stems = { guard: stem('guard'), states: plan.limits.map(({ stateId }) => stem(stateId)) };
+      this.#stems.set(plan, stems);
+    }
+    return stems;
+  }
+}
