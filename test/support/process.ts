@@ -1,19 +1,19 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** A loopback port that nothing listens on. */
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const { port } = server.address();
+  const { port } = server.address() as AddressInfo;
   await new Promise((resolve) => server.close(resolve));
   return port;
 }
 
 /** Polls until `check` gives something truthy, and returns it. For waiting on other processes, whose clocks we cannot move. */
-export async function eventually(check, { timeoutMs = 20_000, what = String(check) } = {}) {
+export async function eventually<Result>(check: () => Result, { timeoutMs = 20_000, what = String(check) } = {}) {
   const deadline = Date.now() + timeoutMs;
   for (;;) {
     const result = await check();
@@ -23,8 +23,8 @@ export async function eventually(check, { timeoutMs = 20_000, what = String(chec
   }
 }
 
-export function accepts(port) {
-  return new Promise((resolve) => {
+export function accepts(port: number) {
+  return new Promise<boolean>((resolve) => {
     const socket = connect(port, '127.0.0.1', () => {
       socket.destroy();
       resolve(true);
@@ -33,13 +33,13 @@ export function accepts(port) {
   });
 }
 
-const running = new Set();
+const running = new Set<ChildProcess>();
 process.on('exit', () => {
   for (const child of running) child.kill('SIGKILL');
 });
 
 /** Starts a program and waits until it listens on `port`. One that is missing or exits fails the test. */
-export async function startServer(command, args, port, options = {}) {
+export async function startServer(command: string, args: string[], port: number, options: SpawnOptions = {}) {
   const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
   running.add(child);
   let output = '';
@@ -60,7 +60,7 @@ export async function startServer(command, args, port, options = {}) {
   return {
     child,
     output: () => output,
-    async stop(signal = 'SIGKILL') {
+    async stop(signal: NodeJS.Signals = 'SIGKILL') {
       child.kill(signal);
       await closed;
     },
