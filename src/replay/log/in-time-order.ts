@@ -1,0 +1,86 @@
+import { bytesOf, type Entry } from './entry.js';
+import type { Log } from './log.js';
+
+/** The newest entries are held back, up to this much, for the lines that belong before them: some 50,000. */
+const HELD_BYTES = 10 * 2 ** 20;
+
+/** A log's place in the merge. */
+interface Cursor {
+  readonly batches: AsyncGenerator<Entry[], void>;
+  /** The earliest time in its last batch. The latest could be one wild line's, and stall the log. */
+  reached: number;
+  /** The size of its last batch. */
+  batchBytes: number;
+}
+
+/**
+ * The entries of all logs in time order, in bounded memory. Logs may overlap, as those of several servers do, or
+ * come in any order, as rotated ones do. A line that is further out of place than `heldBytes` comes out late.
+ */
+export async function* inTimeOrder(
+  logs: readonly Log[],
+  wantedHeaders: readonly string[],
+  heldBytes = HELD_BYTES,
+): AsyncGenerator<Entry[]> {
+  const cursors: Cursor[] = [];
+  for (const log of logs) {
+    const reached = logs.length > 1 ? await startOf(log) : -Infinity;
+    cursors.push({ batches: log.read(wantedHeaders), reached, batchBytes: 0 });
+  }
+  const held = new Held();
+  try {
+    while (cursors.length > 0) {
+      await readFurthestBehind(cursors, held);
+      // Each open log can be two batches ahead of the furthest behind.
+      const keptBytes = cursors.reduce((sum, { batchBytes }) => sum + 2 * batchBytes, heldBytes);
+      if (held.bytes > 1.5 * keptBytes) yield held.takeOldest(keptBytes);
+    }
+    yield held.takeOldest(0);
+  } finally {
+    await Promise.all(cursors.map(({ batches }) => batches.return()));
+  }
+}
+
+/** When a file begins. It is closed again until then, so a year of rotated logs is not open all at once. */
+async function startOf(log: Log): Promise<number> {
+  if (log.sizeBytes !== undefined) for await (const entries of log.read([])) return earliest(entries);
+  return -Infinity;
+}
+
+async function readFurthestBehind(cursors: Cursor[], held: Held): Promise<void> {
+  const cursor = cursors.reduce((behind, each) => (each.reached < behind.reached ? each : behind));
+  const batch = await cursor.batches.next();
+  if (batch.done) {
+    cursors.splice(cursors.indexOf(cursor), 1);
+  } else {
+    cursor.reached = earliest(batch.value);
+    cursor.batchBytes = held.add(batch.value);
+  }
+}
+
+function earliest(entries: readonly Entry[]): number {
+  return entries.reduce((least, { time }) => Math.min(least, time), Infinity);
+}
+
+/** Entries that wait their turn. Sorting them in bulk beats a heap: they are nearly in order, and ties keep theirs. */
+class Held {
+  bytes = 0;
+  readonly #entries: Entry[] = [];
+
+  /** Returns the bytes added. */
+  add(entries: readonly Entry[]): number {
+    const before = this.bytes;
+    for (const entry of entries) {
+      this.#entries.push(entry);
+      this.bytes += bytesOf(entry);
+    }
+    return this.bytes - before;
+  }
+
+  takeOldest(keptBytes: number): Entry[] {
+    const entries = this.#entries.sort((one, other) => Math.sign(one.time - other.time));
+    let count = 0;
+    while (this.bytes > keptBytes) this.bytes -= bytesOf(entries[count++]);
+    return entries.splice(0, count);
+  }
+}

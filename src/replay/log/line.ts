@@ -1,0 +1,12 @@
+import { parseCommonLine } from './common-line.js';
+import type { Entry } from './entry.js';
+import { parseJsonLine } from './json-line.js';
+
+/** Servers refuse requests far shorter than this. */
+export const LONGEST_LINE = 128 * 1024;
+
+/** Reads a trimmed line in any of the formats, or gives undefined. It never throws. */
+export function parseLine(line: string, wantedHeaders: readonly string[] = []): Entry | undefined {
+  if (line.length > LONGEST_LINE) return undefined;
+  return line[0] === '{' ? parseJsonLine(line, wantedHeaders) : parseCommonLine(line, wantedHeaders);
+}
