@@ -1,0 +1,180 @@
+// Random timelines, and a way to play one to the model and to stores at once.
+import { isDeepStrictEqual } from 'node:util';
+import fc from 'fast-check';
+import { expect } from 'vitest';
+import * as headgate from '../../src/index.js';
+import { amend } from '../../src/limiter/amend.js';
+import { decideAll } from '../../src/limiter/decide.js';
+import { Gate } from '../../src/limiter/gate.js';
+import { fieldsOf } from './model.js';
+import { DAY, HOUR, MINUTE, START } from './stores.js';
+
+export const ALGORITHMS = ['window', 'log', 'counter', 'fixed', 'first-hit', 'bucket', 'calendar'];
+
+/** The limit that a description stands for. */
+export function build({ kind, size: limit, windowMs, refill, per, timeZone }) {
+  const window = `${windowMs}ms`;
+  if (kind === 'window') return headgate.slidingWindow({ limit, window });
+  if (kind === 'log') return headgate.slidingWindowLog({ limit, window });
+  if (kind === 'counter') return headgate.slidingWindowCounter({ limit, window });
+  if (kind === 'bucket') return headgate.tokenBucket({ capacity: limit, refill: `${refill}/${window}` });
+  if (kind === 'calendar') return headgate.calendarQuota({ limit, per, timeZone });
+  return headgate.fixedWindow({ limit, window, start: kind === 'fixed' ? 'clock' : 'first-hit' });
+}
+
+const between = (min, max) => fc.noBias(fc.integer({ min, max }));
+const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const rarely = (arbitrary, usual) => weighted([5, fc.constant(usual)], [1, arbitrary]);
+
+/** One limit in two sizes, both on one side of 64. Their product with the window is under 2^53, where all is exact. */
+function limits(kinds) {
+  const sizes = (min, max) => fc.tuple(between(min, max), between(min, max));
+  return fc.record({
+    kind: fc.constantFrom(...kinds),
+    sizes: weighted([8, sizes(1, 9)], [1, sizes(0, 1)], [2, sizes(10, 64)], [4, sizes(65, 300)], [1, sizes(65, 1e5)]),
+    windowMs: weighted([1, between(1, 9)], [4, between(10, 5000)], [2, fc.constantFrom(1000, MINUTE, HOUR, DAY)]),
+    refill: fc.oneof(between(1, 12), fc.constantFrom(0.1, 0.25, 0.7, 2.5, 33.3, 1000)),
+    per: fc.constantFrom('day', 'week', 'month'),
+    timeZone: fc.constantFrom('UTC', 'America/Santiago', 'Asia/Kathmandu', 'Australia/Lord_Howe'),
+  });
+}
+
+/** Costs and times are drawn relative to the limit, so that they matter whatever its size and window. */
+const cost = weighted(
+  [6, fc.record({ units: fc.constant(1) })],
+  [2, fc.record({ units: between(0, 3) })],
+  [5, fc.record({ percent: between(5, 45) })],
+  [1, fc.record({ percent: between(90, 120) })],
+);
+
+const claim = fc.record({ key: rarely(fc.constant('b'), 'a'), tier: rarely(fc.constant(1), 0), cost });
+const target = { claims: fc.array(claim, { minLength: 3, maxLength: 3 }), rules: rarely(between(1, 6), 7) };
+
+const call = weighted(
+  [24, fc.record({ op: fc.constant('consume'), ...target, times: rarely(between(2, 5), 1) })],
+  [3, fc.record({ op: fc.constant('peek'), ...target })],
+  [8, fc.record({ op: fc.constant('amend'), back: between(0, 5), percent: fc.constantFrom(0, 0, 50, 100, 150, 900) })],
+  [1, fc.record({ op: fc.constant('reset'), ...target })],
+  [1, fc.record({ op: fc.constant('block'), ...target, percent: between(1, 60) })],
+);
+
+function moves(steppingBack) {
+  return weighted(
+    [4, fc.record({ ms: between(0, 2) })],
+    [3, fc.record({ percent: between(1, 3) })],
+    [6, fc.record({ percent: between(4, 40) })],
+    [1, fc.record({ percent: between(90, 220) })],
+    [3, fc.record({ to: fc.constantFrom('retryAfterMs', 'retryAfterMs', 'resetAfterMs'), ms: between(-1, 0) })],
+    [steppingBack ? 3 : 0, fc.record({ percent: between(-150, -1) })],
+  );
+}
+
+/** Rules, and turns: a move of the clock, then up to `callsATurn` calls made without waiting for an answer. */
+export function timelines({ kinds = ALGORITHMS, most = 1, callsATurn = 1, guarded = false }) {
+  const rule = fc.record({
+    limits: fc.uniqueArray(limits(kinds), { minLength: 1, maxLength: most, selector: ({ kind }) => kind }),
+    lockoutPercents: guarded ? fc.array(between(1, 300), { maxLength: 3 }) : fc.constant([]),
+    shadow: guarded ? rarely(fc.constant(true), false) : fc.constant(false),
+    provisional: guarded ? fc.boolean() : fc.constant(false),
+  });
+  const turn = fc.record({ move: moves(!guarded), calls: fc.array(call, { minLength: 1, maxLength: callsATurn }) });
+  return fc.record({
+    startsAt: between(START, START + 800 * DAY),
+    rules: fc.array(rule, { minLength: 1, maxLength: most }),
+    turns: fc.array(turn, { minLength: 1, maxLength: 60, size: 'max' }),
+  });
+}
+
+/** Drives a store as the limiter and the HTTP rules do, with the same calls as the model has. */
+export function driverOf(store) {
+  const gates = new Map();
+  function planOf({ rule, limits }) {
+    const { name, lockoutMs, shadow, provisional } = rule;
+    const options = { name, store, onStoreError: 'deny', lockoutMs, shadow, provisional };
+    if (!gates.has(name)) gates.set(name, new Gate(options));
+    return gates.get(name).plan(limits.map(build));
+  }
+  const planned = (claim) => ({ plan: planOf(claim), key: claim.key, cost: claim.cost });
+  return {
+    decide: (claims, charging) => decideAll(claims.map(planned), charging),
+    amend,
+    reset: (claim) => store.reset(planOf(claim), claim.key),
+    block: (claim, durationMs) => store.block(planOf(claim), claim.key, durationMs),
+  };
+}
+
+const percentOf = (whole, percent) => Math.ceil((whole * percent) / 100);
+const spanOf = ({ kind, per, windowMs }) =>
+  kind === 'calendar' ? DAY * { day: 1, week: 7, month: 30 }[per] : windowMs;
+
+/** The claims that a call makes: one for each rule whose bit is set, and never none. */
+function claimsOf(call, rules) {
+  const all = rules.map((rule, index) => {
+    const { key, tier, cost } = call.claims[index];
+    const sized = rule.limits.map((limit) => ({ ...limit, size: limit.sizes[tier] }));
+    const smallest = Math.min(...sized.map(({ size }) => size));
+    return { rule, limits: sized, key, cost: cost.units ?? Math.min(1e12, percentOf(smallest, cost.percent)) };
+  });
+  const chosen = all.filter((_, index) => call.rules & (1 << index));
+  return chosen.length > 0 ? chosen : [all[0]];
+}
+
+const plain = (answer) =>
+  typeof answer === 'object' ? { ...fieldsOf(answer), parts: answer.parts.map(fieldsOf) } : answer;
+
+/**
+ * Plays a timeline to each of `drivers`, and expects every answer to equal the first one's.
+ * A reset forgets who was charged what, so older decisions are amended only with `amendsPastResets`.
+ */
+export async function play(timeline, time, drivers, { beforeTurn = () => {}, amendsPastResets = false } = {}) {
+  const spanMs = spanOf(timeline.rules[0].limits[0]);
+  const rules = timeline.rules.map((rule, index) => {
+    const lockoutMs = rule.lockoutPercents.map((percent) => percentOf(spanMs, percent));
+    return { ...rule, name: `rule${index}`, lockoutMs };
+  });
+  const names = Object.keys(drivers);
+  const log = [];
+  let charges = [];
+  let last;
+
+  /** What a call does to the driver at `index`. */
+  function actionOf(call) {
+    if (call.op === 'amend') {
+      const charge = charges.at(-1 - call.back) ?? charges[0];
+      const cost = charge && Math.min(1e12, percentOf(Math.max(1, charge.cost), call.percent));
+      log.push(`amend ${charge?.label} to ${cost}`);
+      return { run: (driver, index) => charge && driver.amend(charge.parts[index], cost) };
+    }
+    const claims = claimsOf(call, rules);
+    const label = `#${log.length}`;
+    log.push(`${label} ${call.op} ${claims.map((c) => `${c.rule.name} ${c.key} ${c.cost}/${c.limits[0].size}`)}`);
+    if (call.op === 'block') return { run: (driver) => driver.block(claims[0], percentOf(spanMs, call.percent)) };
+    if (call.op !== 'reset') return { claims, label, run: (driver) => driver.decide(claims, call.op === 'consume') };
+    if (!amendsPastResets) charges = [];
+    return { resets: true, run: (driver) => driver.reset(claims[0]) };
+  }
+
+  time.now = timeline.startsAt;
+  for (const { move, calls } of timeline.turns) {
+    const advised = Math.min(last?.[move.to] ?? 0, 1000 * DAY);
+    time.now += Math.max(0, advised + (move.ms ?? 0)) + percentOf(spanMs, move.percent ?? 0);
+    log.push(`at ${time.now}`);
+    beforeTurn();
+    const actions = calls.flatMap((call) => Array(call.times ?? 1).fill(call)).map(actionOf);
+    const asked = names.map((name, index) => Promise.all(actions.map(({ run }) => run(drivers[name], index))));
+    const answers = await Promise.all(asked);
+    for (let index = 1; index < names.length; index++) {
+      const [actual, expected] = [answers[index].map(plain), answers[0].map(plain)];
+      // Comparing first saves building the story for each of many thousand turns.
+      if (isDeepStrictEqual(actual, expected)) continue;
+      expect(actual, `${names[index]} after:\n${log.join('\n')}\n`).toStrictEqual(expected);
+    }
+    for (const [at, { claims = [], label, resets }] of actions.entries()) {
+      if (resets && !amendsPastResets) charges = [];
+      if (claims.length > 0) last = answers[0][at];
+      for (const [part, { cost }] of claims.entries()) {
+        if (last.allowed) charges.push({ label, cost, parts: answers.map((each) => each[at].parts[part]) });
+      }
+    }
+  }
+}
