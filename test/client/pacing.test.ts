@@ -1,0 +1,169 @@
+import fc from 'fast-check';
+import { expect, test, vi } from 'vitest';
+import { createFetch } from '../../src/client/index.js';
+import { createLimiter, fixedWindow, tokenBucket } from '../../src/index.js';
+import { fakeServer, finished, reply, times, URL_A, useFakeTime } from './support.js';
+
+useFakeTime();
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const seconds = (ms) => Math.ceil(ms / 1000);
+
+const STYLES = {
+  standard: ({ remaining, resetAfterMs }) => ({ RateLimit: `"api";r=${remaining};t=${seconds(resetAfterMs)}` }),
+  legacy: ({ limit, remaining, resetAfterMs }) => ({
+    'X-RateLimit-Limit': limit,
+    'X-RateLimit-Remaining': remaining,
+    'X-RateLimit-Reset': seconds(Date.now() + resetAfterMs),
+  }),
+  none: () => ({}),
+};
+
+/** Makes `count` calls at once to a limiter, over a network whose every hop takes the next of `delays`. */
+async function crowd({ limit, style = 'standard', count = 200, delays = [10], options = {} }) {
+  const limiter = createLimiter({ limit });
+  const startedAt = Date.now();
+  const seen = { refusals: 0, tookMs: 0 };
+  let hops = 0;
+  async function server() {
+    await sleep(delays[hops++ % delays.length]);
+    const decision = limiter.consumeSync('client');
+    const headers = STYLES[style](decision);
+    await sleep(delays[hops++ % delays.length]);
+    seen.tookMs = Date.now() - startedAt;
+    if (decision.allowed) return reply(200, headers);
+    seen.refusals++;
+    return reply(429, { ...headers, 'Retry-After': seconds(decision.retryAfterMs) });
+  }
+  const fetch = createFetch({ fetch: server, ...options });
+  const responses = await finished(times(count, () => fetch(URL_A)));
+  return { ...seen, failures: responses.filter(({ ok }) => !ok).length };
+}
+
+const LIMITS = {
+  'a sliding window': '50/1s',
+  'a window from the first hit': fixedWindow({ limit: 50, window: '1s', start: 'first-hit' }),
+  'a window on the clock': fixedWindow({ limit: 50, window: '1s' }),
+  'a bucket': tokenBucket({ capacity: 50, refill: '50/s' }),
+};
+
+test.each(Object.entries(LIMITS))(
+  '200 calls under %s of 50 a second take little over 3 s, unrefused',
+  async (name, limit) => {
+    await fc.assert(
+      fc.asyncProperty(fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1, maxLength: 23 }), async (delays) => {
+        const { refusals, failures, tookMs } = await crowd({ limit, delays });
+        expect([refusals, failures]).toEqual([0, 0]);
+        // A bucket drips out a few calls more than a window, and the last of them may wait a rounded second.
+        expect(tookMs).toBeLessThan(name === 'a bucket' ? 4300 : 3600);
+      }),
+      { numRuns: 15 },
+    );
+  },
+);
+
+test.each(['a sliding window', 'a window from the first hit', 'a window on the clock'])(
+  'a reset rounded up to a second does not slow calls under %s',
+  async (name) => {
+    const { refusals, failures, tookMs } = await crowd({ limit: LIMITS[name], style: 'legacy' });
+    expect([refusals, failures]).toEqual([0, 0]);
+    expect(tookMs).toBeLessThan(3300);
+  },
+);
+
+test("a wrong guess at the window's length costs one refusal, once", async () => {
+  const limit = fixedWindow({ limit: 50, window: '10s' });
+  expect(await crowd({ limit, style: 'legacy' })).toMatchObject({ refusals: 1, failures: 0 });
+});
+
+test('the tighter of two limits sets the pace', async () => {
+  const { refusals, failures, tookMs } = await crowd({ limit: ['10/s', '25/10s'], count: 50 });
+  expect([refusals, failures]).toEqual([0, 0]);
+  expect(tookMs).toBeLessThan(16_000);
+});
+
+test('a server that sends only Retry-After is not stormed each second', async () => {
+  const { refusals, failures } = await crowd({ limit: '50/1s', style: 'none', count: 1000 });
+  expect(failures).toBe(0);
+  // Retrying all at once would be refused 9,500 times.
+  expect(refusals).toBeLessThan(2000);
+});
+
+test('an origin that names no limit is held up for one round trip, once', async () => {
+  const server = fakeServer(() => reply(200), 40);
+  const fetch = createFetch({ fetch: server.fetch });
+  await finished(times(4, () => fetch(URL_A)));
+  await finished(times(2, () => fetch(URL_A)));
+  expect(server.times).toEqual([0, 40, 40, 40, 80, 80]);
+});
+
+test('a first call that never ends does not stop the others', async () => {
+  const server = fakeServer((n) => (n === 0 ? new Promise(() => {}) : reply(200)));
+  const fetch = createFetch({ fetch: server.fetch });
+  void fetch(URL_A);
+  await finished(times(3, () => fetch(URL_A)));
+  expect(server.times).toEqual([0, 1000, 1000, 1000]);
+});
+
+test('calls go in the order that they were made, and a retry keeps its place', async () => {
+  const order = [];
+  const server = fakeServer((n, url) => {
+    order.push(url.at(-1));
+    return n === 0 ? reply(429, { 'Retry-After': '1' }) : reply(200, { RateLimit: '"a";r=0;t=1' });
+  });
+  const fetch = createFetch({ fetch: server.fetch });
+  await finished(times(4, (index) => fetch(`${URL_A}/${index}`)));
+  expect(order.join('')).toBe('00123');
+});
+
+const spent = (reset) => fakeServer(() => reply(200, { RateLimit: `"api";r=0;t=${reset}` }));
+
+test('origins are paced apart', async () => {
+  const server = spent(30);
+  const fetch = createFetch({ fetch: server.fetch });
+  await fetch(URL_A);
+  await finished(Promise.all([fetch('https://a.example/other'), fetch('https://a.example:8443/')]));
+  expect(server.times).toEqual([0, 0, 30_000]);
+});
+
+test('scope paces tokens apart', async () => {
+  const server = spent(30);
+  const fetch = createFetch({ fetch: server.fetch, scope: ({ headers }) => headers.get('authorization') });
+  await finished(
+    Promise.all(['ann', 'bob', 'ann'].map((authorization) => fetch(URL_A, { headers: { authorization } }))),
+  );
+  expect(server.times).toEqual([0, 0, 30_000]);
+});
+
+test('only the latest thousand origins are remembered', async () => {
+  const server = spent(30);
+  const fetch = createFetch({ fetch: server.fetch });
+  for (let host = 0; host <= 1000; host++) await fetch(`https://h${host}.example/`);
+  await finished(Promise.all([fetch('https://h1.example/'), fetch('https://h0.example/')]));
+  expect(server.times.slice(-2)).toEqual([0, 30_000]);
+});
+
+test('a reset beyond maxWait holds nobody: the server decides', async () => {
+  const server = spent(999_999_999);
+  const fetch = createFetch({ fetch: server.fetch });
+  await times(3, () => fetch(URL_A));
+  expect(server.times).toEqual([0, 0, 0]);
+});
+
+test('whatever the server says, every call ends within its attempts and its wait', async () => {
+  const amount = fc.oneof(fc.nat(4), fc.constantFrom(-1, 0.5, 1e14, 'NaN', ''));
+  const answer = fc.record({ status: fc.constantFrom(200, 429, 503), left: amount, reset: amount, after: amount });
+  await fc.assert(
+    fc.asyncProperty(fc.array(answer, { minLength: 1 }), async (answers) => {
+      const server = fakeServer((n) => {
+        const { status, left, reset, after } = answers[n % answers.length];
+        return reply(status, { RateLimit: `"a";r=${left};t=${reset}`, 'Retry-After': after });
+      }, 10);
+      const fetch = createFetch({ fetch: server.fetch, maxAttempts: 3, maxWait: '5s' });
+      await finished(times(20, () => fetch(URL_A)));
+      expect(server.times.length).toBeLessThanOrEqual(60);
+      expect(server.times.at(-1)).toBeLessThan(5050);
+      expect(vi.getTimerCount()).toBe(0);
+    }),
+  );
+});
