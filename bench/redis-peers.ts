@@ -22,6 +22,7 @@ export async function connectAll(port: number, cluster = false): Promise<Setup[]
     const options = { enableAutoPipelining, lazyConnect: true };
     const client = cluster ? new Cluster([{ host, port }], options) : new Redis(port, host, options);
     await client.connect();
+    // `call` is left out of auto-pipelining, so the hot command goes by its own method.
     const send: Setup['send'] = (_, [command, ...args]) =>
       command === 'EVALSHA' ? client.evalsha(args[0], args[1], ...args.slice(2)) : client.call(command, ...args);
     return { name, family: 'ioredis', client, send };

@@ -2,7 +2,7 @@ import { checkOptions, oneOf } from '../common/options.js';
 import { escapeName } from '../common/text.js';
 import { type Calendar, type CalendarUnit, calendarOf } from './calendar.js';
 import { DAY_MS } from './duration.js';
-import { PeriodCounter } from './fixed-window.js';
+import { PeriodCounter, periodCounterLua } from './fixed-window.js';
 import { type Algorithm, type AlgorithmName, type Limit, type LimitOptions, type Sizing, toSizing } from './limit.js';
 import type { LuaTwin } from './lua.js';
 
@@ -46,9 +46,9 @@ export class CalendarQuota extends PeriodCounter {
     return this.calendar.periodAt(now).endsAt;
   }
 
-  luaCall(now: number): (string | number)[] {
+  luaArguments(now: number): number[] {
     const { startsAt, endsAt } = this.calendar.periodAt(now);
-    return ['calendarQuota', startsAt, endsAt];
+    return [startsAt, endsAt];
   }
 
   share(processes: number): Algorithm {
@@ -60,7 +60,9 @@ export class CalendarQuota extends PeriodCounter {
   }
 }
 
-/** Lua knows no time zones. Returning nothing makes the script ask again, for the period around Redis's time. */
-export const calendarQuotaLua: LuaTwin = `function(startsAt, endsAt)
-  if now >= startsAt and now < endsAt then return twin('periodCounter', endsAt) end
-end`;
+/** Lua knows no time zones, so it is sent the period that should hold Redis's time, and asks again if it does not. */
+export const calendarQuotaLua: LuaTwin = {
+  parameters: ['periodStart', 'periodEnd'],
+  requires: 'now >= periodStart and now < periodEnd',
+  ...periodCounterLua('periodEnd'),
+};

@@ -77,8 +77,8 @@ class FixedWindow extends PeriodCounter {
     return (this.aligned ? Math.floor(now / this.windowMs) * this.windowMs : now) + this.windowMs;
   }
 
-  luaCall(): (string | number)[] {
-    return ['fixedWindow', this.windowMs, Number(this.aligned)];
+  luaArguments(): number[] {
+    return [this.windowMs, Number(this.aligned)];
   }
 
   share(processes: number): Algorithm {
@@ -86,36 +86,26 @@ class FixedWindow extends PeriodCounter {
   }
 }
 
-/** The twin of {@link PeriodCounter}. State: the period's end and the units used. */
-export const periodCounterLua: LuaTwin = `function(endOfPeriod)
-  local function load(i)
-    local state = heads[KEYS[i]] or stored[i]
-    if state and #state == 16 then
-      local endsAt, used = unpack('<dd', state)
-      if now < endsAt and ${luaSane('endsAt', 'used')} then return used, endsAt end
-    end
-    return 0
-  end
+/** The twin of {@link PeriodCounter}, given Lua for `endOfPeriod`. State: the period's end and the units used. */
+export function periodCounterLua(endOfPeriod: string): Omit<LuaTwin, 'parameters'> {
+  return {
+    load: `
+      local used, wasClearAt = 0
+      if state and #state == 16 then
+        local endsAt, count = unpack('<dd', state)
+        if now < endsAt and ${luaSane('endsAt', 'count')} then used, wasClearAt = count, endsAt end
+      end`,
+    charge: `
+      local clearAt = wasClearAt or ${endOfPeriod}
+      local head = pack('<dd', clearAt, used + cost)`,
+    drain: `
+      local drainedAt = wasClearAt`,
+    credit: `
+      if wasClearAt == clearAt then keep(i, clearAt, pack('<dd', clearAt, max(0, used - units)), wasClearAt) end`,
+  };
+}
 
-  local function charge(i, cost)
-    local used, wasEndsAt = load(i)
-    local endsAt = wasEndsAt or endOfPeriod
-    return used, endsAt, pack('<dd', endsAt, used + cost), wasEndsAt
-  end
-
-  local function drain(i, units)
-    local used, endsAt = load(i)
-    return used, used > units and endsAt or now
-  end
-
-  local function credit(i, units, clearAt)
-    local used, endsAt = load(i)
-    if endsAt == clearAt then keep(i, endsAt, pack('<dd', endsAt, used - min(used, units)), endsAt) end
-  end
-
-  return charge, drain, credit
-end`;
-
-export const fixedWindowLua: LuaTwin = `function(window, aligned)
-  return twin('periodCounter', (aligned == 1 and floor(now / window) * window or now) + window)
-end`;
+export const fixedWindowLua: LuaTwin = {
+  parameters: ['window', 'aligned'],
+  ...periodCounterLua('(aligned == 1 and now - now % window or now) + window'),
+};

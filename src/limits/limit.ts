@@ -77,8 +77,8 @@ export abstract class Algorithm implements Limit {
   /** Gives back `units` of an earlier charge, as far as it still counts. That charge's wait ended at `clearAt`. */
   abstract credit(rows: Rows, row: number, now: number, units: number, clearAt: number): void;
 
-  /** The name of the Lua twin, then its arguments. */
-  abstract luaCall(now: number): (string | number)[];
+  /** The values of the Lua twin's `parameters`. */
+  abstract luaArguments(now: number): number[];
 
   /** This limit, divided among `processes`. */
   abstract share(processes: number): Algorithm;

@@ -1,26 +1,50 @@
 import { LATEST_TIME } from '../common/clock.js';
 
 /**
- * An algorithm's twin in Lua: a function of the arguments from `luaCall`, which returns these functions
- * of `i`, the state's index in KEYS. They mirror the methods of `Algorithm`, but give times, not waits.
+ * An algorithm's twin in Lua, as pieces of straight-line code. The script lays them into its loops, since
+ * in Redis a call costs as much as the arithmetic. They mirror the methods of `Algorithm`, with times for waits.
  *
- * - `charge(i, cost)` writes nothing. It returns the units used before, the time when nothing will be
- *   used, and the change: up to three values, which the script passes to `save` if it admits the call.
- * - `drain(i, units)` returns the units used, and the time when at most `units` will be.
- * - `credit(i, units, clearAt)` writes.
- * - `save(i, clearAt, ...)`, only where state is not a string.
+ * Every piece sees the `parameters`; `now`; `i`, the state's index in KEYS; `call`; `pack` and `unpack`, from
+ * `struct`; `floor`, `ceil`, `min` and `max`; and, but for `save`, the locals of `load`, which runs first.
  *
- * A string state is a head of fixed size, which is overwritten in place, and an optional tail. In scope:
- *
- * - `now`; `heads[KEYS[i]] or stored[i]`, the state from its head on, or false; `tailOf(i, headSize)`.
- * - `keep(i, clearAt, head, wasClearAt, tail)`, the usual `save`. `wasClearAt` is nil for new state,
- *   and `tail` is nil where it has not changed.
- * - `ttlFor(clearAt)`, `outgrows(clearAt, wasClearAt)`, `int` (a number as a command's argument), `call`,
- *   `pack`, `unpack` (both from `struct`), `floor`, `ceil`, `min`.
+ * State is a string unless `save` says otherwise: a head of fixed size, overwritten in place, and an optional tail.
  */
-export type LuaTwin = string;
+export interface LuaTwin {
+  /** Names for the numbers from `luaArguments`: at most three. */
+  readonly parameters: readonly string[];
+  /** An expression that is false if the arguments do not suit `now`. The script then asks for new ones. */
+  readonly requires?: string;
+  /** Reads `state`, which is false or starts with the head. Declares `used`, and `wasClearAt`, nil if there is no state. */
+  readonly load: string;
+  /** Adds `cost` but writes nothing. Declares `clearAt` and the new `head`, and sets `tail` if that has changed. */
+  readonly charge: string;
+  /** Declares `drainedAt`, when at most `units` will be used. Only run while more are. */
+  readonly drain: string;
+  /** Gives back `units` of the charge that clears at `clearAt`, by `keep(i, clearAt, head, wasClearAt, tail)`. May return. */
+  readonly credit: string;
+  /** Writes what `charge` made: `clearAt`, `head`, `wasClearAt` and `tail`. */
+  readonly save?: string;
+}
 
-/** Lua that tests a stored time and amount, so that foreign or damaged data counts as no state. Inlined: a call costs more. */
+/** Tests a stored time and amount, so that foreign or damaged data counts as no state. */
 export function luaSane(time: string, amount: string): string {
   return `${time} % 1 == 0 and ${time} < ${LATEST_TIME} and ${amount} >= 0 and ${amount} < 1e40`;
+}
+
+/** A whole number as a command's argument. Redis 7.2 would pass on a round one as 1e+8. */
+export function luaInt(value: string): string {
+  return `string.format('%d', ${value})`;
+}
+
+/** The TTL of state that clears at `clearAt`. It runs to the end of that second, so most writes can leave it as it is. */
+export function luaTtl(clearAt: string): string {
+  return luaInt(`max(0, floor((${clearAt}) / 1000) * 1000 + 1000 - now) + ttlMargin`);
+}
+
+/** Whether `clearAt` is past the TTL that was set for `wasClearAt`. */
+export const LUA_OUTLIVES_TTL = 'clearAt - clearAt % 1000 > wasClearAt';
+
+/** The state's tail, after a head of `headSize` bytes. */
+export function luaTail(headSize: string | number): string {
+  return `(tails[i] or stored[i]:sub(${headSize} + 1))`;
 }

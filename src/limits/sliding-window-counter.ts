@@ -82,8 +82,8 @@ class SlidingWindowCounter extends Algorithm {
     if (windowsLeft === 1 && previous > 0) this.write(cells, row, time, Math.max(0, previous - units), current);
   }
 
-  luaCall(): (string | number)[] {
-    return ['slidingWindowCounter', this.windowMs];
+  luaArguments(): number[] {
+    return [this.windowMs];
   }
 
   share(processes: number): Algorithm {
@@ -97,43 +97,30 @@ class SlidingWindowCounter extends Algorithm {
 }
 
 /** State: the time of the last write, and the counts of the window before it and of its own. */
-export const slidingWindowCounterLua: LuaTwin = `function(window)
-  local function load(i)
-    local state = heads[KEYS[i]] or stored[i]
-    local start = now - now % window
+export const slidingWindowCounterLua: LuaTwin = {
+  parameters: ['window'],
+  load: `
+    local time, start, used, previous, current, wasClearAt = now, now - now % window, 0, 0, 0
     if state and #state == 24 then
-      local written, previous, current = unpack('<ddd', state)
-      if written >= start - window and previous >= 0 and ${luaSane('written', 'previous + current')} then
-        local time, wasStart = written > now and written or now, written - written % window
-        if wasStart < start then previous, current = current, 0 else start = wasStart end
-        local used = ceil(previous * (start + window - time) / window) + current
-        return used, time, start, previous, current, wasStart + 2 * window
+      local written, before, within = unpack('<ddd', state)
+      if written >= start - window and before >= 0 and within >= 0 and ${luaSane('written', 'before + within')} then
+        local wasStart = written - written % window
+        if written > now then time = written end
+        if wasStart < start then previous = within else start, previous, current = wasStart, before, within end
+        used, wasClearAt = current, wasStart + 2 * window
+        if previous > 0 then used = ceil(previous * (start + window - time) / window) + current end
       end
-    end
-    return 0, now, start, 0, 0
-  end
-
-  local function charge(i, cost)
-    local used, time, start, previous, current, wasClearAt = load(i)
-    return used, start + 2 * window, pack('<ddd', time, previous, current + cost), wasClearAt
-  end
-
-  local function drain(i, units)
-    local used, _, start, previous, current = load(i)
-    if used <= units then return used, now end
-    local at = current <= units and start + window - floor((units - current) * window / previous)
-      or start + 2 * window - floor(units * window / current)
-    return used, math.max(now + 1, at)
-  end
-
-  local function credit(i, units, clearAt)
-    local _, time, start, previous, current, wasClearAt = load(i)
+    end`,
+  charge: `
+    local clearAt, head = start + 2 * window, pack('<ddd', time, previous, current + cost)`,
+  drain: `
+    local drainedAt = max(now + 1, current <= units
+      and start + window - floor((units - current) * window / previous)
+      or start + 2 * window - floor(units * window / current))`,
+  credit: `
     local windowsLeft = (clearAt - start) / window
-    if windowsLeft == 2 and current > 0 then current = current - min(current, units)
-    elseif windowsLeft == 1 and previous > 0 then previous = previous - min(previous, units)
+    if windowsLeft == 2 and current > 0 then current = max(0, current - units)
+    elseif windowsLeft == 1 and previous > 0 then previous = max(0, previous - units)
     else return end
-    keep(i, start + 2 * window, pack('<ddd', time, previous, current), wasClearAt)
-  end
-
-  return charge, drain, credit
-end`;
+    keep(i, start + 2 * window, pack('<ddd', time, previous, current), wasClearAt)`,
+};

@@ -7,7 +7,7 @@ import {
   type WindowOptions,
   windowSizing,
 } from './limit.js';
-import { type LuaTwin, luaSane } from './lua.js';
+import { LUA_OUTLIVES_TTL, type LuaTwin, luaInt, luaTtl } from './lua.js';
 
 /**
  * The exact sliding window: a hit at `t` counts while `now < t + window`. It keeps an entry for each
@@ -24,8 +24,8 @@ class SlidingWindowLog extends HitHistory {
     super(sizing, 'l', 1);
   }
 
-  luaCall(): (string | number)[] {
-    return ['slidingWindowLog', this.windowMs];
+  luaArguments(): number[] {
+    return [this.windowMs];
   }
 
   share(processes: number): Algorithm {
@@ -33,98 +33,87 @@ class SlidingWindowLog extends HitHistory {
   }
 }
 
+const MEMBER = "'<i6I6I7i6I7'";
+const MEMBER_SIZE = 32;
+const WRAP = 2 ** 52;
+
+/** Declares `name`, the member at a rank, or nil where there is none of ours. */
+const luaMember = (name: string, rank: string): string => `
+  local ${name} = redis.pcall('ZRANGE', KEYS[i], ${rank}, ${rank})[1]
+  if ${name} and #${name} ~= ${MEMBER_SIZE} then ${name} = nil end`;
+
 /**
  * A sorted set scored by time. A member holds its time, its count and the running total after it (modulo 2^52),
  * so the units used come from two members, and a wait from a bisection, however long the log or large the cost.
- * The newest member also holds where the live log began when it was written, which usually saves the second read.
+ * It also holds the oldest live time when it was written and the total before that, which saves reading the second
+ * member until that one expires. For `save`, `head` is the new member and `tail` the one that was newest.
  */
-export const slidingWindowLogLua: LuaTwin = `function(window)
-  local FORMAT, SIZE, WRAP = '<i6I6I7i6I7', 32, 2^52
-  local horizon = now - window
-  local afterHorizon = '(' .. int(horizon)
-
-  local function memberAt(key, rank)
-    local member = redis.pcall('ZRANGE', key, rank, rank)[1]
-    return member and #member == SIZE and member
-  end
-
-  -- The units used, the newest member, the oldest live time, and the running total before that entry.
-  local function load(i)
-    local newest = memberAt(KEYS[i], '-1')
-    if not newest then return 0 end
-    local time, count, total, oldest, base = unpack(FORMAT, newest)
-    if time <= horizon or not (${luaSane('time', 'count')}) then return 0 end
-    if oldest <= horizon then
-      local member = call('ZRANGEBYSCORE', KEYS[i], afterHorizon, '+inf', 'LIMIT', '0', '1')[1]
-      if not member or #member ~= SIZE then return 0 end
-      local firstCount, firstTotal
-      oldest, firstCount, firstTotal = unpack(FORMAT, member)
-      base = (firstTotal - firstCount) % WRAP
+export const slidingWindowLogLua: LuaTwin = {
+  parameters: ['window'],
+  load: `
+    local used, wasClearAt, time, count, total, oldest, base = 0
+    ${luaMember('newest', "'-1'")}
+    if newest then
+      time, count, total, oldest, base = unpack(${MEMBER}, newest)
+      if oldest + window <= now then
+        local first = call('ZRANGEBYSCORE', KEYS[i], ${luaInt('now - window + 1')}, '+inf', 'LIMIT', '0', '1')[1]
+        oldest = nil
+        if first and #first == ${MEMBER_SIZE} then
+          local firstTime, firstCount, firstTotal = unpack(${MEMBER}, first)
+          oldest, base = firstTime, (firstTotal - firstCount) % ${WRAP}
+        end
+      end
+      if oldest and time + window > now then used, wasClearAt = (total - base) % ${WRAP}, time + window end
+    end`,
+  charge: `
+    if not wasClearAt then time, count, total, oldest, base = now, 0, 0, now, 0
+    elseif now > time then time, count = now, 0 end
+    local clearAt, head = time + window, pack(${MEMBER}, time, count + cost, (total + cost) % ${WRAP}, oldest, base)
+    tail = newest`,
+  // ZADD comes before any trimming, since Redis checks its memory limit only at a script's first write.
+  save: `
+    local key = KEYS[i]
+    if not wasClearAt and call('EXISTS', key) == 1 then call('DEL', key) end
+    call('ZADD', key, ${luaInt('clearAt - window')}, head)
+    if wasClearAt == clearAt then call('ZREM', key, tail) end
+    if wasClearAt and unpack('<i6', tail, 20) + window <= now then
+      call('ZREMRANGEBYSCORE', key, '-inf', ${luaInt('now - window')})
     end
-    return (total - base) % WRAP, newest, oldest, base
-  end
-
-  local function charge(i, cost)
-    local used, newest, oldest, base = load(i)
-    if not newest then return 0, now + window, pack(FORMAT, now, cost, cost, now, 0) end
-    local time, count, total = unpack(FORMAT, newest)
-    if now > time then time, count = now, 0 end
-    return used, time + window, pack(FORMAT, time, count + cost, (total + cost) % WRAP, oldest, base), newest
-  end
-
-  -- ZADD comes before any removal: Redis checks its memory limit only at a script's first write.
-  local function save(i, clearAt, member, previous)
-    local key, time = KEYS[i], clearAt - window
-    if not previous and call('EXISTS', key) == 1 then call('DEL', key) end
-    call('ZADD', key, int(time), member)
-    if not previous then return call('PEXPIRE', key, ttlFor(clearAt)) end
-    local previousTime, _, _, wasOldest = unpack(FORMAT, previous)
-    if previousTime == time then call('ZREM', key, previous) end
-    if wasOldest <= horizon then call('ZREMRANGEBYSCORE', key, '-inf', int(horizon)) end
-    if outgrows(clearAt, previousTime + window) then call('PEXPIRE', key, ttlFor(clearAt)) end
-  end
-
-  local function drain(i, units)
-    local used, newest, oldest = load(i)
-    if used <= units then return used, now end
-    if used - units == 1 then return used, oldest + window end
-    local time, count, total = unpack(FORMAT, newest)
-    local low, high = 0, count > units and 0 or call('ZCARD', KEYS[i]) - 1
+    if not wasClearAt or ${LUA_OUTLIVES_TTL} then call('PEXPIRE', key, ${luaTtl('clearAt')}) end`,
+  drain: `
+    local drainedAt, low, high = wasClearAt, 0, 0
+    if used - units == 1 then drainedAt = oldest + window
+    elseif count <= units then high = call('ZCARD', KEYS[i]) - 1 end
     while low < high do
-      local middle = floor((low + high) / 2)
-      local middleTime, _, middleTotal = unpack(FORMAT, memberAt(KEYS[i], int(middle)) or newest)
-      if (total - middleTotal) % WRAP <= units then high, time = middle, middleTime else low = middle + 1 end
-    end
-    return used, time + window
-  end
-
-  -- Rewrites the entries from the charge on, since their running totals include it.
-  local function credit(i, units, clearAt)
+      local rank = floor((low + high) / 2)
+      ${luaMember('middle', luaInt('rank'))}
+      local middleTime, _, middleTotal = unpack(${MEMBER}, middle or newest)
+      if (total - middleTotal) % ${WRAP} <= units then high, drainedAt = rank, middleTime + window else low = rank + 1 end
+    end`,
+  // It rewrites the members from the charge on, since their running totals include it.
+  credit: `
     local key, chargedAt = KEYS[i], clearAt - window
-    local _, newest = load(i)
-    if not newest or clearAt <= now then return end
-    local members = call('ZRANGEBYSCORE', key, int(chargedAt), '+inf')
+    if not wasClearAt or clearAt <= now then return end
+    local members = call('ZRANGEBYSCORE', key, ${luaInt('chargedAt')}, '+inf')
     for _, member in ipairs(members) do
-      if #member ~= SIZE then return end
+      if #member ~= ${MEMBER_SIZE} then return end
     end
-    if not members[1] or unpack(FORMAT, members[1]) ~= chargedAt then return end
+    if not members[1] or unpack(${MEMBER}, members[1]) ~= chargedAt then return end
 
-    local returned = min(units, (select(2, unpack(FORMAT, members[1]))))
-    call('ZREMRANGEBYSCORE', key, int(chargedAt), '+inf')
+    local returned = min(units, (select(2, unpack(${MEMBER}, members[1]))))
+    call('ZREMRANGEBYSCORE', key, ${luaInt('chargedAt')}, '+inf')
     for n, member in ipairs(members) do
-      local time, count, total = unpack(FORMAT, member)
+      time, count, total = unpack(${MEMBER}, member)
       if n == 1 then count = count - returned end
-      if count > 0 then call('ZADD', key, int(time), pack(FORMAT, time, count, (total - returned) % WRAP, 0, 0)) end
+      if count > 0 then call('ZADD', key, ${luaInt('time')}, pack(${MEMBER}, time, count, (total - returned) % ${WRAP}, 0, 0)) end
     end
 
-    local first, last = memberAt(key, '0'), memberAt(key, '-1')
+    ${luaMember('first', "'0'")}
+    ${luaMember('last', "'-1'")}
     if not first or not last then return end
-    local oldest, firstCount, firstTotal = unpack(FORMAT, first)
-    local time, count, total = unpack(FORMAT, last)
+    local firstTime, firstCount, firstTotal = unpack(${MEMBER}, first)
+    time, count, total = unpack(${MEMBER}, last)
     call('ZREM', key, last)
-    call('ZADD', key, int(time), pack(FORMAT, time, count, total, oldest, (firstTotal - firstCount) % WRAP))
-    call('PEXPIRE', key, ttlFor(math.max(now, time + window)))
-  end
-
-  return charge, drain, credit, save
-end`;
+    call('ZADD', key, ${luaInt('time')}, pack(${MEMBER}, time, count, total, firstTime, (firstTotal - firstCount) % ${WRAP}))
+    call('PEXPIRE', key, ${luaTtl('time + window')})`,
+};

@@ -7,7 +7,7 @@ import {
   type WindowOptions,
   windowSizing,
 } from './limit.js';
-import { type LuaTwin, luaSane } from './lua.js';
+import { type LuaTwin, luaSane, luaTail } from './lua.js';
 
 /**
  * Never more than `limit` in any span of `window`, in bounded memory. This is what `'100/1m'` means.
@@ -29,8 +29,8 @@ export class SlidingWindow extends HitHistory {
     super(sizing, 'w', sizing.size <= ENTRIES ? 1 : Math.ceil(sizing.windowMs / ENTRIES));
   }
 
-  luaCall(): (string | number)[] {
-    return ['slidingWindow', this.windowMs, this.grainMs];
+  luaArguments(): number[] {
+    return [this.windowMs, this.grainMs];
   }
 
   share(processes: number): Algorithm {
@@ -38,85 +38,68 @@ export class SlidingWindow extends HitHistory {
   }
 }
 
+const HEAD = 32;
+const ENTRY = 12;
+const TAIL = luaTail(HEAD);
+const NEWEST_ENTRY = "pack('<i6I6', newest, min(count, 2^48 - 1))";
+
 /**
  * The head is the newest entry's time and count, the oldest time and the total. The tail is the older entries,
- * oldest first, 12 bytes each. A hit that joins the newest entry reads and writes only the head.
+ * oldest first, each a time and a count. A hit that joins the newest entry reads and writes only the head.
  */
-export const slidingWindowLua: LuaTwin = `function(window, grain)
-  local HEAD, ENTRY, MOST = 32, 12, 2^48 - 1
-  local horizon = now - window
-
-  local function loadHead(i)
-    local state = heads[KEYS[i]] or stored[i]
-    if state and #state >= HEAD and (#state - HEAD) % ENTRY == 0 then
-      local newest, count, oldest, total = unpack('<dddd', state)
-      if newest > horizon and count > 0 and total >= count and ${luaSane('newest', 'total')} then
-        return newest, count, oldest, total
+export const slidingWindowLua: LuaTwin = {
+  parameters: ['window', 'grain'],
+  load: `
+    local used, wasClearAt, newest, count, oldest, total = 0
+    if state and #state >= ${HEAD} and (#state - ${HEAD}) % ${ENTRY} == 0 then
+      newest, count, oldest, total = unpack('<dddd', state)
+      if newest + window > now and count > 0 and total >= count and ${luaSane('newest', 'total')} then
+        used, wasClearAt = total, newest + window
+        if oldest + window <= now then
+          local entries, left = ${TAIL}, total
+          tail, oldest, used = '', newest, count
+          for at = 1, #entries, ${ENTRY} do
+            local time, leaving = unpack('<i6I6', entries, at)
+            if time + window > now then tail, oldest, used = entries:sub(at), time, max(count, left) break end
+            left = left - leaving
+          end
+        end
       end
+    end`,
+  charge: `
+    if not wasClearAt then
+      newest, count, oldest = now, 0, now
+    elseif now > newest then
+      if now - now % grain > newest then tail, count = (tail or ${TAIL}) .. ${NEWEST_ENTRY}, 0
+      elseif oldest == newest then oldest = now end
+      newest = now
     end
-  end
-
-  -- The tail from its first live entry, with the oldest time and the total of what is left.
-  local function dropExpired(tail, newest, count, total)
-    for at = 1, #tail, ENTRY do
-      local time, units = unpack('<i6I6', tail, at)
-      if time > horizon then return tail:sub(at), time, total end
-      total = total - units
-    end
-    return '', newest, count
-  end
-
-  local function charge(i, cost)
-    local newest, count, oldest, used = loadHead(i)
-    if not newest then return 0, now + window, pack('<dddd', now, cost, now, cost) end
-    local time, tail = now > newest and now or newest, nil
-    if oldest <= horizon then tail, oldest, used = dropExpired(tailOf(i, HEAD), newest, count, used) end
-    if time - time % grain > newest then
-      tail = (tail or tailOf(i, HEAD)) .. pack('<i6I6', newest, min(count, MOST))
-      count = 0
-    elseif oldest == newest then
-      oldest = time
-    end
-    return used, time + window, pack('<dddd', time, count + cost, oldest, used + cost), newest + window, tail
-  end
-
-  local function drain(i, units)
-    local newest, count, oldest, used = loadHead(i)
-    if not newest then return 0, now end
-    local tail
-    if oldest <= horizon then tail, oldest, used = dropExpired(tailOf(i, HEAD), newest, count, used) end
-    if used <= units then return used, now end
+    local clearAt, head = newest + window, pack('<dddd', newest, count + cost, oldest, used + cost)`,
+  drain: `
+    local drainedAt = wasClearAt
     if count <= units then
-      tail = tail or tailOf(i, HEAD)
-      local left = used
-      for at = 1, #tail, ENTRY do
-        local time, leaving = unpack('<i6I6', tail, at)
+      local entries, left = tail or ${TAIL}, used
+      for at = 1, #entries, ${ENTRY} do
+        local time, leaving = unpack('<i6I6', entries, at)
         left = left - leaving
-        if left <= units then return used, time + window end
+        if left <= units then drainedAt = time + window break end
       end
-    end
-    return used, newest + window
-  end
-
-  local function credit(i, units, clearAt)
-    local newest, count, _, total = loadHead(i)
+    end`,
+  credit: `
     local chargedAt = clearAt - window
-    if not newest or clearAt <= now or clearAt <= newest or chargedAt > newest then return end
+    if not wasClearAt or clearAt <= now or clearAt <= newest or chargedAt > newest then return end
 
-    local entries = tailOf(i, HEAD) .. pack('<i6I6', newest, min(count, MOST))
-    local at = #entries - ENTRY + 1
-    while at > 1 and unpack('<i6', entries, at - ENTRY) >= chargedAt do at = at - ENTRY end
+    local entries = ${TAIL} .. ${NEWEST_ENTRY}
+    local at = #entries - ${ENTRY} + 1
+    while at > 1 and unpack('<i6', entries, at - ${ENTRY}) >= chargedAt do at = at - ${ENTRY} end
     local time, held = unpack('<i6I6', entries, at)
     if time - chargedAt >= grain then return end
 
     local returned = min(units, held)
     local entry = returned < held and pack('<i6I6', time, held - returned) or ''
-    entries = entries:sub(1, at - 1) .. entry .. entries:sub(at + ENTRY)
+    entries = entries:sub(1, at - 1) .. entry .. entries:sub(at + ${ENTRY})
     if entries == '' then return keep(i, now, pack('<dddd', now, 0, now, 0)) end
-    time, count = unpack('<i6I6', entries, #entries - ENTRY + 1)
+    time, count = unpack('<i6I6', entries, #entries - ${ENTRY} + 1)
     local head = pack('<dddd', time, count, unpack('<i6', entries), total - returned)
-    keep(i, time + window, head, newest + window, entries:sub(1, -ENTRY - 1))
-  end
-
-  return charge, drain, credit
-end`;
+    keep(i, time + window, head, wasClearAt, entries:sub(1, -${ENTRY} - 1))`,
+};

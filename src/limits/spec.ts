@@ -25,7 +25,7 @@ export function toLimits(spec: unknown, option = 'limit'): Algorithm[] {
 
 /** Not `instanceof`: a limit from the CommonJS build must work in the ES module build. */
 export function isLimit(spec: unknown): spec is Algorithm {
-  return typeof (spec as Algorithm | undefined)?.luaCall === 'function';
+  return typeof (spec as Algorithm | undefined)?.luaArguments === 'function';
 }
 
 function toLimit(spec: unknown, option: string): Algorithm {

@@ -101,8 +101,8 @@ export class TokenBucket extends Algorithm {
     if (owed > 0 && spent > 0) this.write(cells, at, now, Math.max(0, spent - owed));
   }
 
-  luaCall(): (string | number)[] {
-    return ['tokenBucket', this.ticksPerToken, this.ticksPerMs, this.scale];
+  luaArguments(): number[] {
+    return [this.ticksPerToken, this.ticksPerMs, this.scale];
   }
 
   share(processes: number): Algorithm {
@@ -118,48 +118,35 @@ export class TokenBucket extends Algorithm {
   }
 }
 
+const luaRefilledAt = (ticks: string): string => `
+  local waitMs = ceil((${ticks}) / ticksPerMs)
+  local refilledAt = time + (waitMs < ${LONGEST_WAIT_MS} and waitMs or ${LONGEST_WAIT_MS})`;
+
 /** State: the time, what is spent, and when the bucket will be full, which its TTL covers. */
-export const tokenBucketLua: LuaTwin = `function(ticksPerToken, ticksPerMs, scale)
-  local function load(i)
-    local state = heads[KEYS[i]] or stored[i]
+export const tokenBucketLua: LuaTwin = {
+  parameters: ['ticksPerToken', 'ticksPerMs', 'scale'],
+  load: `
+    local time, spent, wasClearAt = now, 0
     if state and #state == 24 then
-      local time, spent, fullAt = unpack('<ddd', state)
-      if ${luaSane('time', 'spent')} then
-        if scale ~= 1 then spent = floor(spent * scale + 0.5) end
-        if now > time then spent, time = spent - (now - time) * ticksPerMs, now end
-        return spent > 0 and spent or 0, time, fullAt
+      local written, owed, fullAt = unpack('<ddd', state)
+      if ${luaSane('written', 'owed')} then
+        spent, wasClearAt = scale == 1 and owed or floor(owed * scale + 0.5), fullAt
+        if now > written then spent = spent - (now - written) * ticksPerMs else time = written end
+        if spent < 0 then spent = 0 end
       end
     end
-    return 0, now
-  end
-
-  local function refilledAt(time, ticks)
-    local wait = ceil(ticks / ticksPerMs)
-    return time + (wait < ${LONGEST_WAIT_MS} and wait or ${LONGEST_WAIT_MS})
-  end
-
-  local function charge(i, cost)
-    local spent, time, wasFullAt = load(i)
-    local after = spent + cost * ticksPerToken
-    local fullAt = refilledAt(time, after)
-    return ceil(spent / ticksPerToken), fullAt, pack('<ddd', time, after / scale, fullAt), wasFullAt
-  end
-
-  local function drain(i, units)
-    local spent, time = load(i)
-    local used = ceil(spent / ticksPerToken)
-    return used, used > units and refilledAt(time, math.max(1, spent - units * ticksPerToken)) or now
-  end
-
-  local function credit(i, units, clearAt)
-    local spent, time, wasFullAt = load(i)
+    local used = ceil(spent / ticksPerToken)`,
+  charge: `
+    spent = spent + cost * ticksPerToken
+    ${luaRefilledAt('spent')}
+    local clearAt, head = refilledAt, pack('<ddd', time, spent / scale, refilledAt)`,
+  drain: `
+    ${luaRefilledAt('max(1, spent - units * ticksPerToken)')}
+    local drainedAt = refilledAt`,
+  credit: `
     local owed = min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
-    if owed > 0 and spent > 0 then
-      spent = spent - min(spent, owed)
-      local fullAt = refilledAt(time, spent)
-      keep(i, fullAt, pack('<ddd', time, spent / scale, fullAt), wasFullAt)
-    end
-  end
-
-  return charge, drain, credit
-end`;
+    if owed <= 0 or spent == 0 then return end
+    spent = max(0, spent - owed)
+    ${luaRefilledAt('spent')}
+    keep(i, refilledAt, pack('<ddd', time, spent / scale, refilledAt), wasClearAt)`,
+};

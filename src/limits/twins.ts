@@ -1,18 +1,18 @@
 import { calendarQuotaLua } from './calendar-quota.js';
-import { fixedWindowLua, periodCounterLua } from './fixed-window.js';
+import { fixedWindowLua } from './fixed-window.js';
+import type { AlgorithmName } from './limit.js';
 import type { LuaTwin } from './lua.js';
 import { slidingWindowLua } from './sliding-window.js';
 import { slidingWindowCounterLua } from './sliding-window-counter.js';
 import { slidingWindowLogLua } from './sliding-window-log.js';
 import { tokenBucketLua } from './token-bucket.js';
 
-/** Every algorithm's Lua, by the name that its `luaCall` gives. */
-export const twins: Readonly<Record<string, LuaTwin>> = {
-  slidingWindow: slidingWindowLua,
-  slidingWindowLog: slidingWindowLogLua,
-  slidingWindowCounter: slidingWindowCounterLua,
-  periodCounter: periodCounterLua,
-  fixedWindow: fixedWindowLua,
-  calendarQuota: calendarQuotaLua,
-  tokenBucket: tokenBucketLua,
+/** Every algorithm's Lua. */
+export const twins: Readonly<Record<AlgorithmName, LuaTwin>> = {
+  'sliding-window': slidingWindowLua,
+  'token-bucket': tokenBucketLua,
+  'fixed-window': fixedWindowLua,
+  'sliding-window-counter': slidingWindowCounterLua,
+  'sliding-window-log': slidingWindowLogLua,
+  'calendar-quota': calendarQuotaLua,
 };

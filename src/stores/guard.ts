@@ -64,10 +64,10 @@ export const guard = {
   },
 };
 
-/** The same steps in Lua, on the guard at KEYS[i]. The scope is that of a `LuaTwin`. */
+/** The same steps in Lua, on the guard at KEYS[i]. It sees what a `LuaTwin`'s `credit` does. */
 export const guardLua = `function()
   local function load(i)
-    local state = heads[KEYS[i]] or stored[i]
+    local state = heads[i]
     if state and #state == 40 then
       local blockedUntil, offences, punished, pending, pendingUntil = unpack('<ddddd', state)
       if ${luaSane('blockedUntil', 'offences + pending')} and offences % 1 == 0 and offences >= 0 then
@@ -79,7 +79,7 @@ export const guardLua = `function()
   end
 
   local function save(i, blockedUntil, offences, punished, pending, pendingUntil)
-    local keepUntil = math.max(now, blockedUntil + (offences > 0 and ${DAY_MS} or 0), pending > 0 and now + ${PENDING_MS} or 0)
+    local keepUntil = max(now, blockedUntil + (offences > 0 and ${DAY_MS} or 0), pending > 0 and now + ${PENDING_MS} or 0)
     keep(i, keepUntil, pack('<ddddd', blockedUntil, offences, punished, pending, pendingUntil))
   end
 
@@ -92,7 +92,7 @@ export const guardLua = `function()
 
   function guard.block(i, durationMs)
     local blockedUntil, offences, punished, pending, pendingUntil = load(i)
-    save(i, math.max(blockedUntil, now + durationMs), offences, punished, pending, pendingUntil)
+    save(i, max(blockedUntil, now + durationMs), offences, punished, pending, pendingUntil)
   end
 
   function guard.admit(i, plan, cost)

@@ -1,19 +1,11 @@
-import type { Claim, Plan, Reading, Verdict } from '../store.js';
+import type { Claim, Plan, Verdict } from '../store.js';
 import type { Keyspace } from './keys.js';
-
-// The script takes KEYS: the blocks marker, then for each claim its guard (if it has one) and a state for each limit;
-// and one JSON argument: [clock or false, guarded, plans, runs].
-//   plan: [[[size, twin, ...its arguments], ...], lockoutMs, shadow, provisional]
-//   run:  [count, op, plan, cost, plan, cost, ..., ...operands], for `count` like calls in a row
-//
-// It replies with integers: its time, 1 if there are blocks, and 1 if it did nothing and wants the batch again
-// (with guards, or with calendar periods around its time). Then, for each claim to consume or peek at:
-//   passed with room to spare: [room, resetAfterMs] for each limit, the first of which is above 0
-//   otherwise: [-1 if charged or else 0, blockedMs], then [room, resetAfterMs, waitMs or -1 for never, nextUnitMs] each
+import { MOST_LIMITS_IN_A_LOOP, SCRIPT, type Script, scriptFor } from './script.js';
+import { ALGORITHMS, OPS, SHAPED_LOOP } from './wire.js';
 
 /** One call to the store, on its way. */
 export interface Call {
-  readonly op: 'consume' | 'peek' | 'amend' | 'reset' | 'block';
+  readonly op: keyof typeof OPS;
   readonly claims: readonly Claim[];
   /** To amend: the true cost, then each limit's `clearAt`. To block: the duration. */
   readonly operands: readonly number[] | undefined;
@@ -25,108 +17,108 @@ export interface Call {
   reject(error: unknown): void;
 }
 
-/** A reading that also says how long it will hold. */
-export interface FullReading extends Reading {
-  /** The wait until `remaining` grows, or 0 if nothing is used. */
-  nextUnitMs: number;
+/** A script call. */
+export interface Command {
+  readonly script: Script;
+  readonly keys: string[];
+  readonly args: string[];
 }
 
-/** The verdict on a claim that did not simply pass with room to spare. */
-export interface FullVerdict extends Verdict {
-  readonly readings: readonly FullReading[];
-}
+/** Lua counts from 1, and the plans follow three values. */
+const FIRST_PLAN = 4;
 
-export function isFull(verdict: Verdict): verdict is FullVerdict {
-  return 'nextUnitMs' in verdict.readings[0];
-}
-
-/** The script's keys and argument for `calls`, which have one `time`. `serverTime` picks calendar periods. */
-export function encode(
-  calls: readonly Call[],
-  keyspace: Keyspace,
-  hasBlocks: boolean,
-  serverTime: number,
-): [keys: string[], args: string[]] {
-  const guarded = hasBlocks || calls.some(({ op }) => op === 'reset' || op === 'block');
-  const keys = [keyspace.blocksMarker];
-  const plans: Plan[] = [];
-  const runs: [number, ...(string | number)[]][] = [];
-  let previous: Call | undefined;
-  for (const call of calls) {
-    for (const { plan, key } of call.claims) {
-      const { guard, states } = keyspace.stemsOf(plan);
-      if (guarded || plan.lockoutMs.length > 0) keys.push(guard + key);
-      for (const stem of states) keys.push(stem + key);
-    }
-    if (previous !== undefined && alike(call, previous)) runs[runs.length - 1][0]++;
-    else runs.push(runOf(call, plans));
-    previous = call;
-  }
+/** The command for `calls`, which have one `time`, as ./wire.ts describes it. `serverTime` picks calendar periods. */
+export function encode(calls: readonly Call[], keyspace: Keyspace, hasBlocks: boolean, serverTime: number): Command {
   const [{ time }] = calls;
-  const described = plans.map(({ limits, lockoutMs, shadow, provisional }) => [
-    limits.map((limit) => [limit.size, ...limit.luaCall(time ?? serverTime)]),
-    lockoutMs,
-    shadow,
-    provisional,
-  ]);
-  return [keys, [JSON.stringify([time ?? false, guarded, described, runs])]];
+  const guarded = hasBlocks || calls.some(({ op }) => op === 'reset' || op === 'block');
+  const runs = new Runs(time ?? serverTime);
+  for (const call of calls) runs.add(call);
+  const [keys, order] = keysOf(calls, keyspace, guarded);
+  const args = [`[${time ?? false},${guarded},${FIRST_PLAN + runs.plans.length},${runs.plans},${runs.values}]`];
+  if (order.length > keys.length) args.push(`[${order}]`);
+  return { script: runs.script, keys, args };
+}
+
+/** Each key once, and the index among them of each use. */
+function keysOf(calls: readonly Call[], keyspace: Keyspace, guarded: boolean): [keys: string[], order: number[]] {
+  const keys = [keyspace.blocksMarker];
+  const order = [1];
+  // By stem and then by key, since both have their hashes already and the two joined would not.
+  const indexes = new Map<string, Map<string, number>>();
+  const use = (stem: string, key: string): void => {
+    let byKey = indexes.get(stem);
+    if (byKey === undefined) {
+      byKey = new Map();
+      indexes.set(stem, byKey);
+    }
+    const index = byKey.get(key);
+    if (index === undefined) byKey.set(key, keys.push(stem + key));
+    order.push(index ?? keys.length);
+  };
+  for (const { claims } of calls) {
+    for (const { plan, key } of claims) {
+      const { guard, states } = keyspace.stemsOf(plan);
+      if (guarded || plan.lockoutMs.length > 0) use(guard, key);
+      for (const stem of states) use(stem, key);
+    }
+  }
+  return [keys, order];
+}
+
+/** Gathers like calls in a row into runs, and describes each plan that they use once. */
+class Runs {
+  readonly plans: number[] = [];
+  readonly values: number[] = [];
+  script = SCRIPT;
+  readonly #planIndexes = new Map<Plan, number>();
+  #last: Call | undefined;
+  #lastAt = 0;
+
+  constructor(private readonly now: number) {}
+
+  add(call: Call): void {
+    if (this.#last !== undefined && alike(call, this.#last)) {
+      this.values[this.#lastAt]++;
+      return;
+    }
+    const { op, claims, operands = [] } = call;
+    this.#last = call;
+    this.#lastAt = this.values.length;
+    this.values.push(1, OPS[op], this.#loopFor(call), claims.length * 2 + operands.length);
+    for (const { plan, cost } of claims) this.values.push(this.#planIndexes.get(plan) ?? this.#describe(plan), cost);
+    this.values.push(...operands);
+  }
+
+  #describe(plan: Plan): number {
+    const { limits, lockoutMs, shadow, provisional } = plan;
+    const index = FIRST_PLAN + this.plans.length;
+    this.plans.push(limits.length, lockoutMs.length, Number(shadow) + 2 * Number(provisional));
+    for (const limit of limits) {
+      const [first, second = 0, third = 0] = limit.luaArguments(this.now);
+      this.plans.push(ALGORITHMS.indexOf(limit.algorithm) + 1, limit.size, first, second, third);
+    }
+    this.plans.push(...lockoutMs);
+    this.#planIndexes.set(plan, index);
+    return index;
+  }
+
+  /** The loop that suits a call, or 0. The first call of several limits picks the script, and so the shaped loop. */
+  #loopFor({ op, claims }: Call): number {
+    if (OPS[op] > OPS.peek || claims.some(({ plan, cost }) => cost === 0 || plan.lockoutMs.length > 0)) return 0;
+    const [{ plan }] = claims;
+    if (claims.length === 1 && plan.limits.length === 1) return ALGORITHMS.indexOf(plan.limits[0].algorithm) + 1;
+    const shape = claims.map((claim) => claim.plan.limits.map(({ algorithm }) => algorithm));
+    const script = shape.flat().length <= MOST_LIMITS_IN_A_LOOP ? scriptFor(shape) : undefined;
+    if (this.script === SCRIPT) this.script = script ?? SCRIPT;
+    return script === this.script ? SHAPED_LOOP : 0;
+  }
 }
 
 function alike({ op, claims }: Call, other: Call): boolean {
-  if (op !== other.op || !decides(op) || claims.length !== other.claims.length) return false;
-  return claims.every(
-    ({ plan, cost }, index) => plan === other.claims[index].plan && cost === other.claims[index].cost,
-  );
-}
-
-function decides(op: Call['op']): boolean {
-  return op === 'consume' || op === 'peek';
-}
-
-function runOf({ op, claims, operands }: Call, plans: Plan[]): [number, ...(string | number)[]] {
-  const run: [number, ...(string | number)[]] = [1, op];
-  for (const { plan, cost } of claims) run.push(plans.indexOf(plan) + 1 || plans.push(plan), cost);
-  if (operands !== undefined) run.push(...operands);
-  return run;
-}
-
-/** The script's reply, read from the front. */
-export class Reply {
-  readonly time: number;
-  readonly hasBlocks: boolean;
-  readonly wantsAgain: boolean;
-  readonly #values: readonly unknown[];
-  #index = 0;
-
-  constructor(values: unknown) {
-    if (!Array.isArray(values)) throw new Error("the client did not return the script's reply");
-    this.#values = values;
-    this.time = this.#next();
-    this.hasBlocks = this.#next() === 1;
-    this.wantsAgain = this.#next() === 1;
+  if (op !== other.op || OPS[op] > OPS.peek || claims.length !== other.claims.length) return false;
+  for (let index = 0; index < claims.length; index++) {
+    if (claims[index].plan !== other.claims[index].plan || claims[index].cost !== other.claims[index].cost)
+      return false;
   }
-
-  /** The verdicts for the next call. */
-  verdicts({ op, claims }: Call): Verdict[] {
-    return decides(op) ? claims.map(({ plan }) => this.#verdict(plan, op === 'consume')) : [];
-  }
-
-  #verdict({ limits }: Plan, charging: boolean): Verdict {
-    if (Number(this.#values[this.#index]) > 0) {
-      const readings = limits.map(({ size }) => ({ size, room: this.#next(), resetAfterMs: this.#next(), waitMs: 0 }));
-      return { at: this.time, charged: charging, blockedMs: 0, readings };
-    }
-    const charged = this.#next() < 0;
-    const blockedMs = this.#next();
-    const readings = limits.map(({ size }): FullReading => {
-      const [room, resetAfterMs, waitMs, nextUnitMs] = [this.#next(), this.#next(), this.#next(), this.#next()];
-      return { size, room, resetAfterMs, waitMs: waitMs < 0 ? Infinity : waitMs, nextUnitMs };
-    });
-    return { at: this.time, charged, blockedMs, readings };
-  }
-
-  // A client can be set to give integers as strings.
-  #next(): number {
-    return Number(this.#values[this.#index++]);
-  }
+  return true;
 }

@@ -1,12 +1,13 @@
 import type { Clock } from '../../common/clock.js';
 import type { Claim, Verdict } from '../store.js';
-import { type Call, encode, Reply } from './batch.js';
+import { type Call, encode } from './batch.js';
 import { Breaker } from './breaker.js';
 import type { Connection } from './connection.js';
 import { type Health, unavailable } from './health.js';
 import type { Keyspace } from './keys.js';
 import type { Refusals } from './refusals.js';
-import { SCRIPT, SCRIPT_SHA } from './script.js';
+import { Reply } from './reply.js';
+import type { Script } from './script.js';
 import { setImmediate, setTimeout, uptimeMs } from './timers.js';
 import { Watchdog } from './watchdog.js';
 
@@ -40,7 +41,7 @@ export class Lane {
   /** Oldest first. */
   #inFlight: Call[][] = [];
   #flushDue = false;
-  #scriptSent = false;
+  readonly #scriptsSent = new Set<Script>();
   #hasBlocks = false;
   #serverTime = Date.now();
 
@@ -120,19 +121,19 @@ export class Lane {
     while (this.#inFlight.includes(calls)) {
       const sentAt = uptimeMs();
       try {
-        const [keys, args] = encode(calls, this.keyspace, this.#hasBlocks, this.#serverTime);
+        const { script, keys, args } = encode(calls, this.keyspace, this.#hasBlocks, this.#serverTime);
         // EVAL also caches the script, on the very node that needs it.
-        const sending = this.#scriptSent
-          ? connection.evalSha(SCRIPT_SHA, keys, args)
-          : connection.eval(SCRIPT, keys, args);
-        this.#scriptSent = true;
+        const sending = this.#scriptsSent.has(script)
+          ? connection.evalSha(script.sha, keys, args)
+          : connection.eval(script.source, keys, args);
+        this.#scriptsSent.add(script);
         const reply = new Reply(await sending);
         this.#hasBlocks = reply.hasBlocks;
         this.#serverTime = reply.time;
         if (!reply.wantsAgain) this.#deliver(calls, reply, sentAt);
       } catch (error) {
         const message = String((error as Error | undefined)?.message);
-        if (message.startsWith('NOSCRIPT')) this.#scriptSent = false;
+        if (message.startsWith('NOSCRIPT')) this.#scriptsSent.clear();
         else if (message.startsWith('TRYAGAIN')) await new Promise((done) => setTimeout(done, MIGRATION_RETRY_MS));
         else if (this.#inFlight.includes(calls)) this.#fail(error);
       }
@@ -176,7 +177,7 @@ export class Lane {
     this.#inFlight = [];
     this.#queue = [];
     this.#front = 0;
-    this.#scriptSent = false;
+    this.#scriptsSent.clear();
     for (const call of calls) call.reject(error);
     this.breaker.open(error);
   }

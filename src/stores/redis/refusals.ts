@@ -1,7 +1,8 @@
 import type { Clock } from '../../common/clock.js';
 import { detach } from '../../common/text.js';
 import { type Claim, fits, type Plan, type Reading, type Verdict } from '../store.js';
-import { type Call, type FullVerdict, isFull } from './batch.js';
+import type { Call } from './batch.js';
+import { type FullVerdict, isFull } from './reply.js';
 import { uptimeMs } from './timers.js';
 
 /** The last word from Redis on a key that had no room to spare. */

@@ -1,0 +1,89 @@
+import type { LuaTwin } from '../../../limits/lua.js';
+import { twins } from '../../../limits/twins.js';
+import { LIMIT_LENGTH, OPS, PLAN_HEAD, RUN_HEAD, type Shape } from '../wire.js';
+import { KEEP, keyIndex, load } from './state.js';
+
+/** One limit of a shape. Its locals end in `n`. */
+interface Part {
+  twin: LuaTwin;
+  n: number;
+  claim: number;
+  /** Its place among its claim's limits. */
+  place: number;
+}
+
+/**
+ * Lua that answers a run of calls of one shape for as long as they pass with room to spare, which is most of all
+ * traffic. It makes no table and calls no function of ours. At any other call it stops, having changed nothing for it.
+ */
+export function loopFor(shape: Shape): string {
+  let n = 0;
+  const parts = shape.flatMap((algorithms, claim) =>
+    algorithms.map((algorithm, place): Part => ({ twin: twins[algorithm], n: ++n, claim, place })),
+  );
+  return `
+local charging = op == ${OPS.consume}
+${parts.map(declare).join('')}
+while count > 0 do
+  local use = k
+  ${parts.map(attempt).join('')}
+  ${parts.map(commit).join('')}
+  k, count = use, count - 1
+end`;
+}
+
+const numbered = ({ twin, n }: Part): string => twin.parameters.map((name) => name + n).join(', ');
+const bind = (part: Part): string => `local i, ${part.twin.parameters.join(', ')} = i${part.n}, ${numbered(part)}`;
+
+function declare(part: Part): string {
+  const { twin, n, claim, place } = part;
+  const [planAt, costAt] = [RUN_HEAD + claim * 2, RUN_HEAD + claim * 2 + 1];
+  return `
+local limit = batch[run + ${planAt}] + ${PLAN_HEAD + place * LIMIT_LENGTH}
+local cost${n}, size${n}, lastClearAt${n} = batch[run + ${costAt}], batch[limit + 1]
+local ${numbered(part)} = ${twin.parameters.map((_, index) => `batch[limit + ${index + 2}]`).join(', ')}`;
+}
+
+function attempt(part: Part): string {
+  const { twin, n, place } = part;
+  const unlessGuarded = `if guarded then use = use + 1 if heads[${keyIndex('use')}] then break end end`;
+  return `
+  ${place === 0 ? unlessGuarded : ''}
+  use = use + 1
+  local i${n}, room${n}, clearAt${n}, head${n}, wasClearAt${n}, tail${n} = ${keyIndex('use')}
+  do
+    ${bind(part)}
+    local cost = cost${n}
+    ${load(twin)}
+    room${n} = size${n} - used - cost
+    if room${n} <= 0 then break end
+    if charging then
+      ${twin.charge}
+      clearAt${n}, head${n}, wasClearAt${n}, tail${n} = clearAt, head, wasClearAt, tail
+    elseif used > 0 then
+      local units = 0
+      ${twin.drain}
+      room${n}, clearAt${n} = size${n} - used, drainedAt
+    else
+      room${n}, clearAt${n} = size${n}, now
+    end
+  end`;
+}
+
+function commit(part: Part): string {
+  const { twin, n } = part;
+  return `
+  if charging then
+    ${twin.save === undefined ? `local i = i${n}` : bind(part)}
+    local clearAt, head, wasClearAt, tail = clearAt${n}, head${n}, wasClearAt${n}, tail${n}
+    ${twin.save ?? KEEP}
+  end
+  if clearAt${n} == lastClearAt${n} then
+    n = n + 1
+    reply[n] = 2 * room${n}
+  else
+    reply[n + 1] = 2 * room${n} + 1
+    reply[n + 2] = clearAt${n} - now
+    n, lastClearAt${n} = n + 2, clearAt${n}
+  end`;
+}
