@@ -53,7 +53,9 @@ test('the stores agree where the model is silent: refunds past a reset, resizing
   const timeline = fc.oneof(timelines({ most: 2 }), timelines({ most: 2, guarded: true }));
   const property = fc.asyncProperty(timeline, size, size, clients, (drawn, one, other, client) => {
     const [first, ...rest] = drawn.rules;
-    const resized = { ...first, limits: first.limits.map((limit) => ({ ...limit, sizes: [one, other] })) };
+    // A refill in proportion keeps waits below the 30,000 years at which they are cut off.
+    const change = { sizes: [one, other], refill: Math.ceil(Math.max(one, other) / 7) };
+    const resized = { ...first, limits: first.limits.map((limit) => ({ ...limit, ...change })) };
     const time = {};
     const [memory, redis] = ['memory', client].map((kind) => driverOf(open(kind, () => time.now)));
     return play({ ...drawn, rules: [resized, ...rest] }, time, { memory, redis }, { amendsPastResets: true });
