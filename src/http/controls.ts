@@ -1,0 +1,67 @@
+import type { Listener } from '../common/emitter.js';
+import type { Key } from '../limiter/input.js';
+import type { Duration } from '../limits/duration.js';
+import type { LimitSpec } from '../limits/spec.js';
+import type { Store } from '../stores/store.js';
+import type { Description } from './describe.js';
+import type { RateLimitEvents } from './events.js';
+import type { HttpDecision } from './types.js';
+
+/** Whose counter is meant. Give one of `key`, `id`, `address`, `client` and `request`. */
+export interface Subject<Req = unknown> {
+  /** A value that the rule's `key` gives. */
+  key?: Key;
+  /** A caller's id. */
+  id?: Key;
+  /** An address, in any spelling. */
+  address?: string;
+  /** A client as events show it. */
+  client?: string;
+  /** A request, which `identify` and the rule's callbacks are asked about. */
+  request?: Req;
+  /** The caller's tier, so that `peek` measures against its limit. */
+  tier?: string;
+  /** For a rule with `per`: one method. By default, all. */
+  method?: string;
+  /** For a rule with `per`: one route pattern. By default, all of the rule's `paths`. */
+  route?: string;
+  /** For a rule whose limit is a function: what that gives. */
+  limit?: LimitSpec;
+}
+
+/** A decision that charged nothing, and so has nothing to settle. */
+export type PeekDecision = Omit<HttpDecision, 'settle'>;
+
+/**
+ * What every middleware offers besides handling requests. A lone rule has the middleware's name, else `'default'`.
+ * A bare `subject` is a `key` value if the rule has a `key`; else an address, if it is one; else an id.
+ */
+export interface Controls<Req = never> {
+  readonly store: Store;
+  /** Says whether one more request would pass the rule, with `remaining` as it stands. Charges nothing. */
+  peek(rule: string, subject: Key | Subject<Req>): Promise<PeekDecision>;
+  /** Forgets a client under the rule, in every tier, blocks included. Rejects while the store is unreachable. */
+  reset(rule: string, subject: Key | Subject<Req>): Promise<void>;
+  /** Refuses a client under the rule for a time. Rejects while the store is unreachable. */
+  block(rule: string, subject: Key | Subject<Req>, duration: Duration): Promise<void>;
+  /** Adds a listener, and returns the function that removes it. A listener that throws fails no request. */
+  on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void;
+  /** The middleware's name and rules, as data. */
+  describe(): Description;
+}
+
+/** `handler`, with the controls of its engine. */
+export function withControls<Handler extends object, Req>(
+  handler: Handler,
+  engine: Controls<Req>,
+): Handler & Controls<Req> {
+  const controls: Controls<Req> = {
+    store: engine.store,
+    peek: engine.peek.bind(engine),
+    reset: engine.reset.bind(engine),
+    block: engine.block.bind(engine),
+    on: engine.on.bind(engine),
+    describe: engine.describe.bind(engine),
+  };
+  return Object.assign(handler, controls);
+}

@@ -1,0 +1,162 @@
+import { Emitter, type Listener } from '../common/emitter.js';
+import { invalid } from '../common/errors.js';
+import { andThen, type MaybePromise } from '../common/maybe-promise.js';
+import { oneOf } from '../common/options.js';
+import { decideAll } from '../limiter/decide.js';
+import type { Key } from '../limiter/input.js';
+import type { Outcome } from '../limiter/outcome.js';
+import { type Duration, parseDuration } from '../limits/duration.js';
+import type { Store, StoreEvents } from '../stores/store.js';
+import { Check } from './check.js';
+import type { Controls, PeekDecision, Subject } from './controls.js';
+import { Counters, toSubject } from './counters.js';
+import { type Description, describeRule } from './describe.js';
+import { CheckEvent, type RateLimitEvents } from './events.js';
+import type { Reader } from './reader.js';
+import type { Hit } from './rule.js';
+import type { Match } from './rule-book.js';
+import { type Setup, toSetup } from './setup.js';
+import type { RateLimitOptions } from './types.js';
+import { adopt, isNothing } from './values.js';
+import { Visit } from './visit.js';
+
+const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
+const STORE_EVENTS: readonly string[] = ['down', 'up', 'error'];
+
+/** A check, or undefined where there is nothing to decide: the request is exempt, uncovered, or already decided. */
+export type Checked<Req, Res> = MaybePromise<Check<Req, Res> | undefined>;
+
+/**
+ * Decides requests by rules, for any framework. Each step hands on to the next at once unless a callback
+ * or the store gave a promise, so synchronous callbacks on the memory store make none.
+ */
+export class Engine<Req, Res = unknown> implements Controls<Req> {
+  readonly store: Store;
+  readonly #setup: Setup<Req, Res>;
+  readonly #events = new Emitter<RateLimitEvents>(OWN_EVENTS);
+
+  constructor(options: RateLimitOptions<Req, Res>, reader: Reader<Req>) {
+    this.#setup = toSetup(options, reader);
+    this.store = this.#setup.store;
+  }
+
+  /**
+   * Decides a request and charges it. `earlier` is its `rateLimit` so far, from other middleware or this one.
+   * What a callback throws is thrown, or rejected with, and nothing is charged.
+   */
+  check(request: Req, earlier?: unknown): Checked<Req, Res> {
+    if (earlier === undefined) return this.#check(request);
+    if (Check.repeats(earlier, this.#setup)) return undefined;
+    return andThen(this.#check(request), (check) => {
+      check?.stackOn(earlier);
+      return check;
+    });
+  }
+
+  async peek(rule: string, subject: Key | Subject<Req>): Promise<PeekDecision> {
+    return (await this.#counters(rule, subject)).peek();
+  }
+
+  async reset(rule: string, subject: Key | Subject<Req>): Promise<void> {
+    await (await this.#counters(rule, subject)).reset();
+  }
+
+  async block(rule: string, subject: Key | Subject<Req>, duration: Duration): Promise<void> {
+    await (await this.#counters(rule, subject)).block(parseDuration('duration', duration));
+  }
+
+  on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void {
+    oneOf('event', name, [...OWN_EVENTS, ...STORE_EVENTS]);
+    if (!STORE_EVENTS.includes(name)) return this.#events.on(name, listener);
+    return this.store.on(name as keyof StoreEvents, listener as Listener<StoreEvents[keyof StoreEvents]>);
+  }
+
+  describe(): Description {
+    return { name: this.#setup.name, rules: this.#setup.book.rules.map(describeRule) };
+  }
+
+  #check(request: Req): Checked<Req, Res> {
+    const startedAt = this.#events.listening ? performance.now() : undefined;
+    const visit = this.#visit(request);
+    if (visit instanceof Promise) return visit.then((made) => this.#match(made, startedAt));
+    return this.#match(visit, startedAt);
+  }
+
+  #visit(request: Req): MaybePromise<Visit<Req>> {
+    const setup = this.#setup;
+    if (setup.address === undefined) return new Visit(setup, request, undefined);
+    return andThen(adopt(setup.address(request)), (address) => {
+      if (typeof address === 'string' || isNothing(address)) return new Visit(setup, request, address || undefined);
+      throw invalid('INVALID_OPTION', "address's result", address, 'Give the address as a string, or nothing.');
+    });
+  }
+
+  #match(visit: Visit<Req>, startedAt: number | undefined): Checked<Req, Res> {
+    const { book, isRefused, isExempt, identify, skip, reader } = this.#setup;
+    if (isRefused?.(visit)) return this.#conclude(visit, [], undefined, startedAt);
+    const matches = book.match(visit);
+    if (matches.length === 0 || isExempt?.(visit)) return undefined;
+    if (identify === undefined && skip === undefined && reader.givenCaller === undefined) {
+      return this.#claim(visit, matches, 0, [], startedAt);
+    }
+    return andThen(this.#identify(visit), () =>
+      andThen(adopt(skip?.(visit.request, visit)), (skipped) =>
+        skipped ? undefined : this.#claim(visit, matches, 0, [], startedAt),
+      ),
+    );
+  }
+
+  #identify(visit: Visit<Req>): MaybePromise<void> {
+    if (visit.isPreflight) return undefined;
+    const { identify, reader } = this.#setup;
+    const caller = adopt(reader.givenCaller?.(visit.request) ?? identify?.(visit.request, visit));
+    return caller instanceof Promise ? caller.then((found) => visit.setCaller(found)) : visit.setCaller(caller);
+  }
+
+  /** Adds to `hits` the claims of the matches from `from` on, one at a time, then decides them together. */
+  #claim(
+    visit: Visit<Req>,
+    matches: readonly Match<Req, Res>[],
+    from: number,
+    hits: Hit<Req, Res>[],
+    startedAt: number | undefined,
+  ): Checked<Req, Res> {
+    for (let at = from; at < matches.length; at++) {
+      const hit = matches[at].rule.claim(visit, matches[at].pattern);
+      if (hit instanceof Promise) {
+        return hit.then((made) => this.#claim(visit, matches, at + 1, made ? [...hits, made] : hits, startedAt));
+      }
+      if (hit !== undefined) hits.push(hit);
+    }
+    if (hits.length === 0) return undefined;
+    const outcome = decideAll(hits, true);
+    if (outcome instanceof Promise) return outcome.then((made) => this.#conclude(visit, hits, made, startedAt));
+    return this.#conclude(visit, hits, outcome, startedAt);
+  }
+
+  #conclude(
+    visit: Visit<Req>,
+    hits: readonly Hit<Req, Res>[],
+    outcome: Outcome | undefined,
+    startedAt: number | undefined,
+  ): Check<Req, Res> {
+    const check = new Check(this.#setup, visit, hits, outcome);
+    if (startedAt === undefined) return check;
+    const event = new CheckEvent(this.#setup, visit, hits, check, performance.now() - startedAt);
+    this.#events.emit('decision', event);
+    if (!check.allowed) this.#events.emit('refusal', event);
+    if (hits.some(({ plan }, at) => plan.shadow && !outcome?.parts[at].allowed)) this.#events.emit('shadow', event);
+    return check;
+  }
+
+  async #counters(name: string, given: Key | Subject<Req>): Promise<Counters<Req, Res>> {
+    const { book } = this.#setup;
+    const rule = book.named(name);
+    const subject = toSubject(rule, given);
+    if (subject.request === undefined) return Counters.of(rule, subject, this.#setup);
+    const visit = await this.#visit(subject.request);
+    await this.#identify(visit);
+    const pattern = book.match(visit).find((match) => match.rule === rule)?.pattern;
+    return Counters.ofHit(await rule.claimAlways(visit, pattern));
+  }
+}

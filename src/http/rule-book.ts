@@ -1,0 +1,65 @@
+import { HeadgateError, invalid, show } from '../common/errors.js';
+import { PathIndex } from './path-index.js';
+import type { Pattern } from './patterns.js';
+import type { Rule } from './rule.js';
+import type { Visit } from './visit.js';
+
+/** A rule that covers a request, and the pattern by which it does. */
+export interface Match<Req, Res> {
+  readonly rule: Rule<Req, Res>;
+  readonly pattern: Pattern | undefined;
+  /** The rule's place in the list. */
+  readonly order: number;
+}
+
+/** A middleware's rules. It finds those that cover a request without trying each. */
+export class RuleBook<Req, Res> {
+  readonly rules: readonly Rule<Req, Res>[];
+  readonly #byName = new Map<string, Rule<Req, Res>>();
+  /** The rules without `paths`. */
+  readonly #everywhere: Match<Req, Res>[] = [];
+  readonly #index: PathIndex<Match<Req, Res>> | undefined;
+  readonly #coversAll: boolean;
+
+  constructor(rules: readonly Rule<Req, Res>[]) {
+    this.rules = rules;
+    const index = new PathIndex<Match<Req, Res>>();
+    rules.forEach((rule, order) => {
+      if (this.#byName.has(rule.name)) {
+        const message = `Two rules are named ${show(rule.name)}, and would share their counters. Give each its own name.`;
+        throw new HeadgateError('SHARED_STATE', message, { option: 'name', value: rule.name });
+      }
+      this.#byName.set(rule.name, rule);
+      if (rule.scope.paths === undefined) this.#everywhere.push({ rule, pattern: undefined, order });
+      for (const pattern of rule.scope.paths ?? []) index.add(pattern, { rule, pattern, order });
+    });
+    this.#index = this.#everywhere.length < rules.length ? index : undefined;
+    this.#coversAll = rules.every(({ scope }) => !scope.paths && !scope.methods && scope.except.length === 0);
+  }
+
+  /** The rule of that name. */
+  named(name: string): Rule<Req, Res> {
+    const rule = this.#byName.get(name);
+    if (rule !== undefined) return rule;
+    throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#byName.keys()].map(show).join(', ')}.`);
+  }
+
+  /** The rules that cover a request, in order, each with its most specific pattern. */
+  match(visit: Visit<Req>): readonly Match<Req, Res>[] {
+    if (this.#coversAll) return this.#everywhere;
+    const found = this.#everywhere.slice();
+    if (this.#index !== undefined) {
+      const { path } = visit;
+      const routedPath = visit.reader.routedPath?.(visit.request) ?? path;
+      this.#index.collect(path, found);
+      if (routedPath !== path) this.#index.collect(routedPath, found);
+      // Sorting is slow to start, and matches mostly come in order.
+      if (found.some((match, at) => at > 0 && match.order <= found[at - 1].order)) found.sort(byOrderThenRank);
+    }
+    return found.filter(({ rule }, at) => (at === 0 || rule !== found[at - 1].rule) && rule.covers(visit));
+  }
+}
+
+function byOrderThenRank<Req, Res>(one: Match<Req, Res>, other: Match<Req, Res>): number {
+  return one.order - other.order || ((one.pattern?.rank ?? '') < (other.pattern?.rank ?? '') ? -1 : 1);
+}

@@ -1,0 +1,115 @@
+import { HeadgateError, invalid } from '../common/errors.js';
+import { checkOptions, toName } from '../common/options.js';
+import { toPolicy, toStore } from '../limiter/gate.js';
+import { memoryStore } from '../stores/memory/index.js';
+import type { Store } from '../stores/store.js';
+import { toExempt, toRefused, type VisitTest } from './access.js';
+import { addressKeyer } from './address.js';
+import type { Checker } from './check.js';
+import { toStyles } from './headers.js';
+import { addressFinder } from './proxy.js';
+import type { Reader } from './reader.js';
+import { Rule } from './rule.js';
+import { RuleBook } from './rule-book.js';
+import { RULE_OPTIONS, toRespond } from './rule-options.js';
+import type { MiddlewareOptions, RateLimitOptions, RuleList, RuleOptions } from './types.js';
+import { optionalFunction, toList } from './values.js';
+import type { Site } from './visit.js';
+
+const MIDDLEWARE_OPTIONS = [
+  'store',
+  'identify',
+  'trustProxy',
+  'proxyHeader',
+  'address',
+  'ipv6Prefix',
+  'exempt',
+  'refuse',
+  'preflight',
+  'headers',
+];
+const LIST_OPTIONS = ['name', 'rules', 'skip', 'onStoreError', 'respond'];
+
+/** A middleware's options, checked and made ready. */
+export interface Setup<Req, Res> extends Checker<Req>, Site<Req> {
+  readonly name: string;
+  readonly store: Store;
+  readonly book: RuleBook<Req, Res>;
+  /** Every tier that a rule lists. */
+  readonly tiers: ReadonlySet<string>;
+  readonly address: MiddlewareOptions<Req>['address'];
+  readonly identify: MiddlewareOptions<Req>['identify'];
+  /** The `skip` beside `rules`. */
+  readonly skip: RuleList<Req, Res>['skip'];
+  readonly isRefused: VisitTest<Req> | undefined;
+  readonly isExempt: VisitTest<Req> | undefined;
+}
+
+/** Does all the work that needs no request. Wrong options throw here. */
+export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: Reader<Req>): Setup<Req, Res> {
+  if (options instanceof Promise) throw invalid('INVALID_OPTION', 'options', options, 'It is a promise: await it.');
+  const list = typeof options === 'object' && options !== null && 'rules' in options ? options : undefined;
+  const known = [...(list === undefined ? RULE_OPTIONS : LIST_OPTIONS), ...MIDDLEWARE_OPTIONS];
+  checkOptions(list === undefined ? 'rateLimit' : 'rateLimit with `rules`', options, known);
+  if (options.store !== undefined && options.name === undefined) {
+    const remedy = "A middleware with a store needs a name, such as 'api': it says which counters are its own.";
+    throw invalid('INVALID_OPTION', 'name', options.name, remedy);
+  }
+  const name = toName('name', options.name ?? 'default');
+  const store = options.store === undefined ? memoryStore() : toStore(options.store);
+  const rules = list === undefined ? [loneRule(options, name, store)] : listedRules(list, name, store);
+  return {
+    name,
+    store,
+    reader,
+    book: new RuleBook(rules),
+    tiers: new Set(rules.flatMap(({ tiers }) => [...tiers.keys()])),
+    hasCost: rules.some(({ cost }) => cost !== undefined),
+    hasRule: (wanted) => rules.some((rule) => rule.name === wanted),
+    styles: toStyles(options.headers),
+    respond: toRespond(options.respond),
+    identify: optionalFunction('identify', options.identify),
+    skip: optionalFunction('skip', list?.skip),
+    address: optionalFunction('address', options.address),
+    hasAddressOption: options.address !== undefined,
+    findAddress: addressFinder(options, reader),
+    keyAddress: addressKeyer(options.ipv6Prefix),
+    isRefused: toRefused(options),
+    isExempt: toExempt(options),
+  };
+}
+
+/** A middleware's name with no slash, which separates it from its rules' names in the store. */
+function storedName(name: string): string {
+  return name.replace(/[%/]/g, encodeURIComponent);
+}
+
+function loneRule<Req, Res>(options: RateLimitOptions<Req, Res>, name: string, store: Store): Rule<Req, Res> {
+  const fields = Object.fromEntries(Object.entries(options).filter(([option]) => RULE_OPTIONS.includes(option)));
+  const setting = { store, preflight: options.preflight, gateName: (): string => storedName(name) };
+  return new Rule({ ...fields, name } as RuleOptions<Req, Res>, setting);
+}
+
+function listedRules<Req, Res>(
+  options: MiddlewareOptions<Req> & RuleList<Req, Res>,
+  name: string,
+  store: Store,
+): Rule<Req, Res>[] {
+  const policy = toPolicy(options.onStoreError);
+  const setting = {
+    store,
+    preflight: options.preflight,
+    gateName: (rule: string): string => `${storedName(name)}/${rule}`,
+  };
+  return toList('rules', options.rules, "[{ name: 'api', limit: '100/1m' }]").map((each, index) => {
+    try {
+      checkOptions('A rule', each, RULE_OPTIONS);
+      const rule = each as RuleOptions<Req, Res>;
+      return new Rule({ ...rule, onStoreError: rule.onStoreError ?? policy }, setting);
+    } catch (error) {
+      if (!(error instanceof HeadgateError)) throw error;
+      const details = { option: `rules[${index}].${error.option}`, value: error.value };
+      throw new HeadgateError(error.code, `rules[${index}]: ${error.message}`, details);
+    }
+  });
+}

@@ -1,0 +1,71 @@
+// Routers disagree on what a path means: one decodes it, one resolves `..`, one takes `\` for `/`.
+// So a limit matches every reading of a path, and an exemption only a path that has a single reading.
+
+const ORIGIN = /^[a-z][a-z\d+.-]*:\/\/[^/\\]*/i;
+const SIMPLE = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)+$/;
+const AMBIGUOUS = /^[^/]|\/\/|\/\.\.?(?:\/|$)|[\\;]|%(?:2e|2f|5c|25|3b|3f|23|[01].)|[^!-~]/i;
+
+/** The path of a request target, as spelt: without scheme, host, query and fragment. */
+export function pathOf(target: string): string {
+  const path = before(before(target, '?'), '#');
+  return path === '' || path[0] === '/' ? path : path.replace(ORIGIN, '') || '/';
+}
+
+/** Whether the path's only other reading is in another case. Nearly all are so, and need no `readings`. */
+export function isSimple(path: string): boolean {
+  return SIMPLE.test(path);
+}
+
+/** Whether some router or proxy could take the path for one in another place. */
+export function isAmbiguous(path: string): boolean {
+  return AMBIGUOUS.test(path);
+}
+
+/** A segment as patterns are compared with it: decoded once, as far as it can be, and in lower case. */
+export function foldSegment(segment: string): string {
+  return (
+    segment.includes('%') ? segment.replace(/(?:%[0-7][\da-f])+|(?:%[89a-f][\da-f])+/gi, decode) : segment
+  ).toLowerCase();
+}
+
+// Unlike decodeURIComponent it never throws, which a path full of broken escapes would make slow.
+function decode(escapes: string): string {
+  const bytes = Uint8Array.from(escapes.split('%').slice(1), (hex) => Number.parseInt(hex, 16));
+  return bytes[0] < 0x80 ? decodeURIComponent(escapes) : new TextDecoder().decode(bytes);
+}
+
+/** Each of these is done by some router or proxy, and not by others. */
+const REWRITES: readonly ((path: string) => string)[] = [
+  (path) => before(path, ';'),
+  (path) => path.replaceAll('\\', '/'),
+  (path) => path.replace(/%2f/gi, '/'),
+];
+
+/** Every way to read a path, as lists of folded segments. An empty segment may be a parameter, or nothing. */
+export function readings(path: string): string[][] {
+  const spellings = new Set([path.trimEnd()]);
+  for (const rewrite of REWRITES) for (const spelling of [...spellings]) spellings.add(rewrite(spelling));
+  // What `new URL(request.url, base)` gives, to which `//host/login` is `/login`.
+  if (isAmbiguous(path) && URL.canParse(path, 'http://host')) spellings.add(new URL(path, 'http://host').pathname);
+  spellings.add(path);
+
+  return [...spellings].flatMap((spelling) => {
+    const segments = spelling.replace(/^\//, '').split('/').map(foldSegment);
+    if (!segments.includes('.') && !segments.includes('..')) return [segments];
+    return [segments, resolveDots(segments), resolveDots(segments.filter(Boolean))];
+  });
+}
+
+function resolveDots(segments: readonly string[]): string[] {
+  const resolved: string[] = [];
+  for (const segment of segments) {
+    if (segment === '..') resolved.pop();
+    else if (segment !== '.') resolved.push(segment);
+  }
+  return segments.at(-1) === '.' || segments.at(-1) === '..' ? [...resolved, ''] : resolved;
+}
+
+function before(text: string, mark: string): string {
+  const at = text.indexOf(mark);
+  return at < 0 ? text : text.slice(0, at);
+}
