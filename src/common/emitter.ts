@@ -19,8 +19,10 @@ export class Emitter<Events> {
   on<Name extends keyof Events>(name: Name, listener: Listener<Events[Name]>): () => void {
     oneOf('event', name, this.#names);
     checkFunction('listener', listener);
-    this.#replace(name, (listeners) => [...listeners, listener]);
-    return () => this.#replace(name, (listeners) => listeners.filter((each) => each !== listener));
+    // Wrapped, so that a function added twice is removed one at a time.
+    const added: Listener<Events[Name]> = (event) => listener(event);
+    this.#replace(name, (listeners) => [...listeners, added]);
+    return () => this.#replace(name, (listeners) => listeners.filter((each) => each !== added));
   }
 
   emit<Name extends keyof Events>(name: Name, event: Events[Name]): void {

@@ -33,7 +33,7 @@ export function createLimiter(options: LimiterOptions): Limiter {
     );
   }
   const gate = new Gate({
-    name: toName('name', name ?? 'default'),
+    name: toName('name', name === undefined ? 'default' : name),
     store: store === undefined ? memoryStore() : toStore(store),
     onStoreError: toPolicy(onStoreError),
   });

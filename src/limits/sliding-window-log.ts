@@ -11,7 +11,8 @@ import { LUA_OUTLIVES_TTL, type LuaTwin, luaInt, luaTtl } from './lua.js';
 
 /**
  * The exact sliding window: a hit at `t` counts while `now < t + window`. It keeps an entry for each
- * millisecond with hits, so its memory grows with the limit; `slidingWindow` is nearly as exact and does not.
+ * millisecond with hits, so its memory grows with the limit, as does the work of refunding a hit deep in
+ * the log. `slidingWindow` is nearly as exact, and has neither cost.
  */
 export function slidingWindowLog(options: WindowOptions): Limit {
   return new SlidingWindowLog(windowSizing('slidingWindowLog', options));
@@ -90,22 +91,24 @@ export const slidingWindowLogLua: LuaTwin = {
       local middleTime, _, middleTotal = unpack(${MEMBER}, middle or newest)
       if (total - middleTotal) % ${WRAP} <= units then high, drainedAt = rank, middleTime + window else low = rank + 1 end
     end`,
-  // It rewrites the members from the charge on, since their running totals include it.
+  // The running totals on one side of the charge must shift, so it rewrites the shorter side.
   credit: `
-    local key, chargedAt = KEYS[i], clearAt - window
     if not wasClearAt or clearAt <= now then return end
-    local members = call('ZRANGEBYSCORE', key, ${luaInt('chargedAt')}, '+inf')
+    local key, chargedAt = KEYS[i], ${luaInt('clearAt - window')}
+    local charged = call('ZRANGEBYSCORE', key, chargedAt, chargedAt)[1]
+    if not charged or #charged ~= ${MEMBER_SIZE} then return end
+    local returned = min(units, (select(2, unpack(${MEMBER}, charged))))
+    local later = call('ZRANK', key, charged) * 2 >= call('ZCARD', key)
+    local from, to = later and chargedAt or '-inf', later and '+inf' or chargedAt
+    local members = call('ZRANGEBYSCORE', key, from, to)
+    call('ZREMRANGEBYSCORE', key, from, to)
     for _, member in ipairs(members) do
-      if #member ~= ${MEMBER_SIZE} then return end
-    end
-    if not members[1] or unpack(${MEMBER}, members[1]) ~= chargedAt then return end
-
-    local returned = min(units, (select(2, unpack(${MEMBER}, members[1]))))
-    call('ZREMRANGEBYSCORE', key, ${luaInt('chargedAt')}, '+inf')
-    for n, member in ipairs(members) do
-      time, count, total = unpack(${MEMBER}, member)
-      if n == 1 then count = count - returned end
-      if count > 0 then call('ZADD', key, ${luaInt('time')}, pack(${MEMBER}, time, count, (total - returned) % ${WRAP}, 0, 0)) end
+      if #member == ${MEMBER_SIZE} then
+        time, count, total = unpack(${MEMBER}, member)
+        if member == charged then count = count - returned elseif not later then total = total + returned end
+        if later then total = total - returned end
+        if count > 0 then call('ZADD', key, ${luaInt('time')}, pack(${MEMBER}, time, count, total % ${WRAP}, 0, 0)) end
+      end
     end
 
     ${luaMember('first', "'0'")}

@@ -34,35 +34,44 @@ export const guard = {
   },
 
   block(rows: Rows, row: number, now: number, durationMs: number): void {
-    const at = row * WIDTH;
-    rows.cells[at + OFFENCES] = guard.offences(rows, row, now);
+    const at = forgetExpired(rows, row, now);
     rows.cells[at + BLOCKED_UNTIL] = Math.max(rows.cells[at + BLOCKED_UNTIL], now + durationMs);
   },
 
   /** Notes an admission under a lockout. */
   admit(rows: Rows, row: number, now: number, { plan, cost }: Claim): void {
-    const at = row * WIDTH;
+    if (!plan.provisional && rows.cells[row * WIDTH + PUNISHED] === 0) return;
+    const at = forgetExpired(rows, row, now);
     rows.cells[at + PUNISHED] = 0;
     if (!plan.provisional) return;
-    rows.cells[at + PENDING] = guard.pending(rows, row, now) + cost;
+    rows.cells[at + PENDING] += cost;
     rows.cells[at + PENDING_UNTIL] = now + PENDING_MS;
   },
 
   /** Notes that a provisional charge has been amended. */
   release(rows: Rows, row: number, now: number, cost: number): void {
-    rows.cells[row * WIDTH + PENDING] = Math.max(0, guard.pending(rows, row, now) - cost);
+    const pending = guard.pending(rows, row, now);
+    if (pending > 0) rows.cells[forgetExpired(rows, row, now) + PENDING] = Math.max(0, pending - cost);
   },
 
   /** Notes a refusal for want of `shortfall` units, and blocks the key if that is an offence. */
   refuse(rows: Rows, row: number, now: number, { plan }: Claim, shortfall: number): void {
-    const at = row * WIDTH;
     const offences = guard.offences(rows, row, now);
-    if ((offences > 0 && rows.cells[at + PUNISHED] === 1) || guard.pending(rows, row, now) >= shortfall) return;
+    const punished = offences > 0 && rows.cells[row * WIDTH + PUNISHED] === 1;
+    if (punished || guard.pending(rows, row, now) >= shortfall) return;
+    const at = forgetExpired(rows, row, now);
     rows.cells[at + BLOCKED_UNTIL] = now + plan.lockoutMs[Math.min(offences, plan.lockoutMs.length - 1)];
     rows.cells[at + OFFENCES] = offences + 1;
     rows.cells[at + PUNISHED] = 1;
   },
 };
+
+/** Readies a row for a write, and returns its first cell. */
+function forgetExpired(rows: Rows, row: number, now: number): number {
+  rows.cells[row * WIDTH + OFFENCES] = guard.offences(rows, row, now);
+  rows.cells[row * WIDTH + PENDING] = guard.pending(rows, row, now);
+  return row * WIDTH;
+}
 
 /** The same steps in Lua, on the guard at KEYS[i]. It sees what a `LuaTwin`'s `credit` does. */
 export const guardLua = `function()

@@ -131,7 +131,11 @@ export class Tables {
     const tables = held.deref();
     if (tables === undefined) return;
     tables.timerSet = false;
-    const removed = tables.sweep(tables.clock(), IDLE_SWEEP.rows);
-    tables.sweepWhenIdle(removed > 0 ? IDLE_SWEEP.whileFindingMs : IDLE_SWEEP.otherwiseMs);
+    try {
+      const removed = tables.sweep(tables.clock(), IDLE_SWEEP.rows);
+      tables.sweepWhenIdle(removed > 0 ? IDLE_SWEEP.whileFindingMs : IDLE_SWEEP.otherwiseMs);
+    } catch {
+      // The user's clock failed. The next call reports that; here it would end the process.
+    }
   }
 }
