@@ -114,11 +114,11 @@ class Runs {
   }
 }
 
-function alike({ op, claims }: Call, other: Call): boolean {
-  if (op !== other.op || OPS[op] > OPS.peek || claims.length !== other.claims.length) return false;
+function alike({ op, claims, operands }: Call, other: Call): boolean {
+  if (op !== other.op || claims.length !== other.claims.length) return false;
   for (let index = 0; index < claims.length; index++) {
-    if (claims[index].plan !== other.claims[index].plan || claims[index].cost !== other.claims[index].cost)
-      return false;
+    const { plan, cost } = other.claims[index];
+    if (claims[index].plan !== plan || claims[index].cost !== cost) return false;
   }
-  return true;
+  return operands === undefined || operands.every((value, index) => value === other.operands?.[index]);
 }
