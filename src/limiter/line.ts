@@ -1,6 +1,7 @@
 import { timerDelay } from '../common/clock.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
 import { amend } from './amend.js';
+import type { LimitStatus } from './decision.js';
 import type { GatePlan } from './gate.js';
 import { Outcome } from './outcome.js';
 
@@ -9,186 +10,257 @@ export interface Waiter {
   readonly cost: number;
   /** The latest time of admission, by `Date.now()`, or Infinity. */
   readonly deadline: number;
-  /** Set once it has been answered or aborted. */
-  done: boolean;
   resolve(outcome: Outcome): void;
   reject(error: unknown): void;
 }
 
-/** Why a line is asleep: the refusal that its first waiter got, and when that one can pass. */
+/** Why a line is asleep: the refusal that its first waiter got. */
 interface Hold {
   readonly refusal: Outcome;
+  readonly limits: readonly LimitStatus[];
+  /** The index of the limit with the longest wait. */
+  readonly pacer: number;
   readonly cost: number;
+  /** When the first waiter can pass, by `Date.now()`. */
   readonly until: number;
 }
 
 /** The most waiters put to the store at once. */
 const MOST_AT_ONCE = 256;
 
-/** The waiters on one key, in arrival order. Only the front asks the store, and one timer wakes it when it can pass. */
+/** The waiters on one key. Only the front asks the store, and one timer wakes it when it can pass. */
 export class Line {
-  #waiters: Waiter[] = [];
-  /** The waiters before this index are done, and those before `#screened` have been checked against a hold. */
-  #front = 0;
-  #screened = 0;
-  #length = 0;
-  /** The cost of the screened waiters who still wait, and a time before which none of them has a deadline. */
-  #screenedCost = 0;
-  #firstDeadline = Infinity;
-  readonly #counted = new WeakSet<Waiter>();
+  readonly #waiters = new Waiters();
+  /** Set while asleep. */
   #hold: Hold | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
-  #asking = false;
+  #serving = false;
+  /** Quota may have come back since the store was last asked, so its refusal is nothing to sleep on. */
+  #stale = false;
 
   constructor(
     private readonly plan: GatePlan,
     private readonly key: string,
-    private readonly consume: (cost: number) => MaybePromise<Outcome>,
+    private readonly consume: (key: string, cost: number) => MaybePromise<Outcome>,
     private readonly onEmpty: () => void,
   ) {}
 
   join(waiter: Waiter): void {
-    this.#waiters.push(waiter);
-    this.#length++;
-    if (this.#hold === undefined) this.wake();
-    else this.#screen(this.#hold);
+    this.#waiters.add(waiter);
+    if (this.#hold !== undefined) this.#screen(this.#hold);
+    else if (!this.#serving) this.wake();
   }
 
   /** Rejects a waiter, who is then not charged. */
   abort(waiter: Waiter, reason: unknown): void {
-    const wasFirst = this.#first() === waiter;
-    if (this.#finish(waiter)) waiter.reject(reason);
-    // Later, so that one signal's other waiters have left too. The next may cost less, and pass now.
-    if (wasFirst) queueMicrotask(() => this.wake());
+    // The next may cost less, and pass now.
+    if (waiter === this.#waiters.first) this.wake();
+    if (this.#waiters.delete(waiter)) waiter.reject(reason);
   }
 
-  /** Asks the store now, as after a refund or a reset. */
+  /** Asks the store again, as after a refund or a reset. */
   wake(): void {
-    if (this.#asking) return;
-    clearTimeout(this.#timer);
+    this.#stale = true;
+    if (this.#serving) return;
+    this.#serving = true;
     this.#hold = undefined;
-    this.#asking = true;
-    void this.#serve();
+    clearTimeout(this.#timer);
+    // Not at once: the other waiters on a signal that has just fired must leave first.
+    void Promise.resolve().then(() => this.#serve());
   }
 
-  /** The refusal for a call of `cost` that would join the back of the line. */
-  refusal(cost: number): Outcome {
+  /** The refusal for a call that finds no place in the line. */
+  turnAway(cost: number): Outcome {
     const hold = this.#hold;
-    const { size, windowMs } = this.plan.limits[0];
-    const waitMs = hold === undefined ? windowMs : this.#admissionTime(hold, this.#screenedCost + cost) - Date.now();
-    return this.#refusalFor(cost, waitMs, hold?.refusal.limit ?? size);
+    const time = hold && this.#earliestTime(hold, this.#waiters.screenedCost + cost);
+    return this.#refusal(hold, cost, time ?? Date.now() + this.plan.limits[0].windowMs);
   }
 
   async #serve(): Promise<void> {
     let room = 0;
-    for (let first = this.#first(); first !== undefined && this.#hold === undefined; first = this.#first()) {
-      room = await this.#ask(this.#group(first, room));
+    while (this.#hold === undefined && this.#waiters.first !== undefined) {
+      const group = this.#waiters.front(room, MOST_AT_ONCE);
+      this.#stale = false;
+      try {
+        const outcomes = await Promise.all(group.map(({ cost }) => this.consume(this.key, cost)));
+        this.#deliver(group, outcomes);
+        room = outcomes[outcomes.length - 1].remaining;
+      } catch (error) {
+        for (const waiter of group) this.abort(waiter, error);
+      }
     }
-    this.#asking = false;
-    if (this.#hold === undefined || this.#length === 0) {
+    this.#serving = false;
+    if (this.#hold === undefined) {
       this.onEmpty();
-      return;
+    } else {
+      // Timers run a little late, and a full bucket loses that time for good. So a longer sleep ends 1 ms early.
+      const sleepMs = Math.max(1, this.#hold.until - Date.now() - 1);
+      this.#timer = setTimeout(() => this.wake(), timerDelay(sleepMs));
     }
-    // Timers run a little late, and a full bucket loses that time for good. So a longer sleep ends 1 ms early.
-    const sleepMs = this.#hold.until - Date.now();
-    this.#timer = setTimeout(() => this.wake(), timerDelay(Math.max(1, sleepMs - 1)));
   }
 
-  /** The front waiters who should fit into `room`. All cost the same, so any admission among them suits the first. */
-  #group(first: Waiter, room: number): Waiter[] {
-    const most = Math.min(MOST_AT_ONCE, Math.max(1, Math.floor(room / Math.max(1, first.cost))));
+  /** Answers a group up to its first refusal. Whoever was charged but has left, or would overtake, is refunded. */
+  #deliver(group: readonly Waiter[], outcomes: readonly Outcome[]): void {
+    let refused: [Waiter, Outcome] | undefined;
+    for (const [index, waiter] of group.entries()) {
+      const outcome = outcomes[index];
+      if (waiter === this.#waiters.first) {
+        if (outcome.allowed || outcome.retryAfterMs === Infinity) this.#answer(waiter, outcome);
+        else refused = [waiter, outcome];
+      } else if (outcome.allowed) {
+        void amend(outcome, 0);
+        this.#stale = true;
+      }
+    }
+    if (refused !== undefined) this.#holdFor(...refused);
+  }
+
+  /** Refuses everyone whose deadline comes before the store is next asked, and sleeps if the refusal still stands. */
+  #holdFor(first: Waiter, refusal: Outcome): void {
+    const { limits, retryAfterMs } = refusal;
+    const pacer = limits.findIndex((limit) => limit.retryAfterMs === retryAfterMs);
+    const hold = { refusal, limits, pacer, cost: first.cost, until: Date.now() + retryAfterMs };
+    const nextAskAt = this.#stale ? Date.now() : hold.until;
+    const refuseIfLate = (waiter: Waiter | undefined, leastCost: number): boolean => {
+      if (waiter === undefined || waiter.deadline >= nextAskAt || waiter.cost < leastCost) return false;
+      this.#answer(waiter, waiter === first ? refusal : this.#refusal(hold, waiter.cost, hold.until));
+      return true;
+    };
+
+    // The refusal says nothing of a cheaper call that comes to the front, which asks the store for itself.
+    while (refuseIfLate(this.#waiters.first, hold.cost));
+    if (this.#waiters.first?.cost !== hold.cost) return;
+    while (refuseIfLate(this.#waiters.mostUrgent, 0));
+    if (this.#stale) return;
+    this.#screen(hold);
+    this.#hold = hold;
+  }
+
+  /** Refuses newcomers at once if the waiters ahead of them are sure to take too long. */
+  #screen(hold: Hold): void {
+    const waiters = this.#waiters;
+    for (let waiter = waiters.screenNext(); waiter !== undefined; waiter = waiters.screenNext()) {
+      const time = this.#earliestTime(hold, waiters.screenedCost);
+      if (time > waiter.deadline) this.#answer(waiter, this.#refusal(hold, waiter.cost, time));
+    }
+  }
+
+  /** The earliest time by which `units` can have been admitted. Other callers can only make it later. */
+  #earliestTime({ refusal, pacer, cost, until }: Hold, units: number): number {
+    return refusal.reason === 'limit' ? until + this.plan.limits[pacer].leastSpanMs(units, cost) : until;
+  }
+
+  /** A refusal that the store was not asked for: it is the first waiter's, with a wait that lasts until `time`. */
+  #refusal(hold: Hold | undefined, cost: number, time: number): Outcome {
+    const at = Date.now();
+    const readings = this.plan.limits.map(({ size }, index) => {
+      const { remaining = 0, resetAfterMs = 0 } = hold?.limits[index] ?? {};
+      const waitMs = index === (hold?.pacer ?? 0) ? Math.max(1, Math.ceil(time - at)) : 0;
+      return { size, room: waitMs > 0 ? 0 : remaining, resetAfterMs: Math.max(resetAfterMs, waitMs), waitMs };
+    });
+    const outcome = Outcome.of(
+      { plan: this.plan, key: this.key, cost },
+      { at, charged: false, blockedMs: 0, readings },
+    );
+    outcome.reason = hold?.refusal.reason ?? 'limit';
+    outcome.degraded = hold?.refusal.degraded ?? false;
+    return outcome;
+  }
+
+  #answer(waiter: Waiter, outcome: Outcome): void {
+    this.#waiters.delete(waiter);
+    waiter.resolve(outcome);
+  }
+}
+
+/** Where a waiter stands: in a list by arrival, and in a binary heap by deadline. */
+interface Place {
+  readonly waiter: Waiter;
+  ahead: Place | undefined;
+  behind: Place | undefined;
+  heapIndex: number;
+  screened: boolean;
+}
+
+/** Waiters by arrival and by deadline. Any may leave at any time, and no step looks at them all. */
+class Waiters {
+  /** The cost of those who have been through `screenNext`. */
+  screenedCost = 0;
+  readonly #places = new Map<Waiter, Place>();
+  readonly #heap: Place[] = [];
+  #first: Place | undefined;
+  #last: Place | undefined;
+  #unscreened: Place | undefined;
+
+  get first(): Waiter | undefined {
+    return this.#first?.waiter;
+  }
+
+  /** The one whose deadline comes first. */
+  get mostUrgent(): Waiter | undefined {
+    return this.#heap[0]?.waiter;
+  }
+
+  add(waiter: Waiter): void {
+    const place: Place = { waiter, ahead: this.#last, behind: undefined, heapIndex: 0, screened: false };
+    this.#places.set(waiter, place);
+    if (this.#last === undefined) this.#first = place;
+    else this.#last.behind = place;
+    this.#last = place;
+    this.#unscreened ??= place;
+    this.#sift(place, this.#heap.push(place) - 1);
+  }
+
+  /** False if the waiter had already left. */
+  delete(waiter: Waiter): boolean {
+    const place = this.#places.get(waiter);
+    if (place === undefined) return false;
+    const { ahead, behind } = place;
+    if (ahead === undefined) this.#first = behind;
+    else ahead.behind = behind;
+    if (behind === undefined) this.#last = ahead;
+    else behind.ahead = ahead;
+    if (place === this.#unscreened) this.#unscreened = behind;
+    if (place.screened) this.screenedCost -= waiter.cost;
+    const filler = this.#heap.pop() as Place;
+    if (filler !== place) this.#sift(filler, place.heapIndex);
+    return this.#places.delete(waiter);
+  }
+
+  /** The first waiter, and up to `most` in all while their costs fit into `room`. */
+  front(room: number, most: number): Waiter[] {
     const group: Waiter[] = [];
-    for (let index = this.#front; index < this.#waiters.length && group.length < most; index++) {
-      const waiter = this.#waiters[index];
-      if (waiter.done) continue;
-      if (waiter.cost !== first.cost) break;
-      group.push(waiter);
+    for (let place = this.#first; place !== undefined && group.length < most; place = place.behind) {
+      room -= place.waiter.cost;
+      if (room < 0 && group.length > 0) break;
+      group.push(place.waiter);
     }
     return group;
   }
 
-  /** Puts a group to the store, and returns the room that is left. */
-  async #ask(group: Waiter[]): Promise<number> {
-    const [{ cost }] = group;
-    let outcomes: Outcome[];
-    try {
-      outcomes = await Promise.all(group.map(() => this.consume(cost)));
-    } catch (error) {
-      for (const waiter of group) if (this.#finish(waiter)) waiter.reject(error);
-      return 0;
-    }
-    const waiting = group.filter(({ done }) => !done);
-    for (const outcome of outcomes.filter(({ allowed, retryAfterMs }) => allowed || retryAfterMs === Infinity)) {
-      const waiter = waiting.shift();
-      if (waiter === undefined) void amend(outcome, 0);
-      else this.#answer(waiter, outcome);
-    }
-    const last = outcomes[outcomes.length - 1];
-    if (!last.allowed && waiting.length > 0 && last.retryAfterMs < Infinity) {
-      const hold = { refusal: last, cost, until: Date.now() + last.retryAfterMs };
-      this.#screen(hold);
-      if (!waiting[0].done) this.#hold = hold;
-    }
-    return last.remaining;
+  /** Gives each waiter once, in arrival order, having added its cost to `screenedCost`. */
+  screenNext(): Waiter | undefined {
+    const place = this.#unscreened;
+    if (place === undefined) return undefined;
+    this.#unscreened = place.behind;
+    place.screened = true;
+    this.screenedCost += place.waiter.cost;
+    return place.waiter;
   }
 
-  /** Refuses those who cannot be admitted by their deadline. Each is looked at once, and again when a deadline nears. */
-  #screen(hold: Hold): void {
-    if (hold.until > this.#firstDeadline) {
-      this.#screened = this.#front;
-      this.#screenedCost = 0;
-      this.#firstDeadline = Infinity;
+  /** Puts `place` into the heap's gap at `gap`, which first moves up or down to where that deadline belongs. */
+  #sift(place: Place, gap: number): void {
+    const heap = this.#heap;
+    const { deadline } = place.waiter;
+    const deadlineAt = (index: number): number => heap[index]?.waiter.deadline ?? Infinity;
+    for (;;) {
+      const parent = (gap - 1) >> 1;
+      const child = gap * 2 + (deadlineAt(gap * 2 + 2) < deadlineAt(gap * 2 + 1) ? 2 : 1);
+      const next = gap > 0 && deadlineAt(parent) > deadline ? parent : deadlineAt(child) < deadline ? child : gap;
+      heap[gap] = next === gap ? place : heap[next];
+      heap[gap].heapIndex = gap;
+      if (next === gap) return;
+      gap = next;
     }
-    for (; this.#screened < this.#waiters.length; this.#screened++) {
-      const waiter = this.#waiters[this.#screened];
-      this.#counted.delete(waiter);
-      if (waiter.done) continue;
-      // Without a waiter ahead, the hold says nothing of a cheaper call: it asks the store for itself.
-      const held = this.#screenedCost > 0 || waiter.cost >= hold.cost;
-      const time = this.#admissionTime(hold, this.#screenedCost + waiter.cost);
-      if (held && time > waiter.deadline) {
-        const own = this.#screenedCost === 0 && waiter.cost === hold.cost;
-        this.#answer(waiter, own ? hold.refusal : this.#refusalFor(waiter.cost, time - Date.now(), hold.refusal.limit));
-      } else {
-        this.#counted.add(waiter);
-        this.#screenedCost += waiter.cost;
-        this.#firstDeadline = Math.min(this.#firstDeadline, waiter.deadline);
-      }
-    }
-  }
-
-  /** The earliest time by which `units` can have been admitted. Other processes can only make it later. */
-  #admissionTime({ refusal, cost, until }: Hold, units: number): number {
-    const index =
-      refusal.reason === 'limit' ? refusal.limits.findIndex((each) => each.retryAfterMs === refusal.retryAfterMs) : -1;
-    return until + (index < 0 ? 0 : Math.max(0, this.plan.limits[index].leastSpanMs(units, cost)));
-  }
-
-  #refusalFor(cost: number, estimateMs: number, size: number): Outcome {
-    const waitMs = Math.max(1, Math.ceil(estimateMs));
-    return new Outcome(this.plan, this.key, cost, false, Date.now(), { size, room: 0, resetAfterMs: waitMs, waitMs });
-  }
-
-  #answer(waiter: Waiter, outcome: Outcome): void {
-    if (this.#finish(waiter)) waiter.resolve(outcome);
-  }
-
-  #finish(waiter: Waiter): boolean {
-    if (waiter.done) return false;
-    waiter.done = true;
-    this.#length--;
-    if (this.#counted.delete(waiter)) this.#screenedCost -= waiter.cost;
-    return true;
-  }
-
-  /** The first who still waits. Those who are done are dropped once they are the majority, wherever they stand. */
-  #first(): Waiter | undefined {
-    if (this.#waiters.length > this.#length * 2) {
-      this.#waiters = this.#waiters.filter(({ done }) => !done);
-      this.#front = 0;
-      this.#screened = this.#waiters.filter((waiter) => this.#counted.has(waiter)).length;
-    }
-    while (this.#waiters[this.#front]?.done) this.#front++;
-    return this.#waiters[this.#front];
   }
 }

@@ -22,35 +22,24 @@ export class WaitingRoom {
     private readonly consume: (key: string, cost: number) => MaybePromise<Outcome>,
   ) {}
 
-  async wait(key: string, cost: number, maxWaitMs: number, signal: AbortSignal | undefined): Promise<Outcome> {
-    if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
+  /** Decides at once where it can, and else puts the call in line. It throws if `signal` has already fired. */
+  wait(key: string, cost: number, maxWaitMs: number, signal: AbortSignal | undefined): MaybePromise<Outcome> {
+    if (signal !== undefined && typeof signal?.addEventListener !== 'function') {
       throw invalid('INVALID_OPTION', 'signal', signal, 'Pass an AbortSignal.');
     }
-    signal?.throwIfAborted();
-    const { limits } = this.plan;
-    const existing = this.#lines.get(key);
-    // No wait helps the first two. The last is a full room, where only a call with nobody ahead of it may try.
-    const full = this.#waiting >= this.maxQueue;
-    if (limits.length === 0 || limits.some(({ size }) => cost > size) || (full && existing === undefined)) {
-      return this.consume(key, cost);
-    }
-    const line = existing ?? this.#open(key);
-    if (full) return line.refusal(cost);
+    if (signal?.aborted) throw signal.reason;
+    const { limits, gate } = this.plan;
+    const line = this.#lines.get(key);
+    const waitingCanHelp = limits.length > 0 && limits.every(({ size }) => cost <= size);
+    if (!waitingCanHelp) return this.consume(key, cost);
+    if (this.#waiting >= this.maxQueue) return line?.turnAway(cost) ?? this.consume(key, cost);
 
-    return new Promise((resolve, reject) => {
-      const leaving =
-        <Value>(settle: (value: Value) => void) =>
-        (value: Value): void => {
-          this.#waiting--;
-          if (signal !== undefined) this.#unwatch(signal, waiter);
-          settle(value);
-        };
-      const deadline = Date.now() + maxWaitMs;
-      const waiter: Waiter = { cost, deadline, done: false, resolve: leaving(resolve), reject: leaving(reject) };
-      this.#waiting++;
-      if (signal !== undefined) this.#watch(signal).waiters.set(waiter, line);
-      line.join(waiter);
-    });
+    // A store that answers at once needs no line to keep the order, until it refuses.
+    if (line === undefined && gate.store.shortcut !== undefined) {
+      const outcome = this.consume(key, cost) as Outcome;
+      if (outcome.allowed) return outcome;
+    }
+    return this.#join(line ?? this.#open(key), cost, Date.now() + maxWaitMs, signal);
   }
 
   /** Tells the key's line, if it has one, that quota has come back early. */
@@ -59,12 +48,25 @@ export class WaitingRoom {
   }
 
   #open(key: string): Line {
-    const close = (): void => {
-      if (this.#lines.get(key) === line) this.#lines.delete(key);
-    };
-    const line = new Line(this.plan, key, (cost) => this.consume(key, cost), close);
+    const line = new Line(this.plan, key, this.consume, () => this.#lines.delete(key));
     this.#lines.set(key, line);
     return line;
+  }
+
+  #join(line: Line, cost: number, deadline: number, signal: AbortSignal | undefined): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      const leaving =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value): void => {
+          this.#waiting--;
+          if (signal !== undefined) this.#unwatch(signal, waiter);
+          settle(value);
+        };
+      const waiter: Waiter = { cost, deadline, resolve: leaving(resolve), reject: leaving(reject) };
+      this.#waiting++;
+      if (signal !== undefined) this.#watch(signal).waiters.set(waiter, line);
+      line.join(waiter);
+    });
   }
 
   #watch(signal: AbortSignal): Watch {

@@ -17,7 +17,8 @@ const calendars = new Map<string, Calendar>();
 
 /** The calendar of `per` in `timeZone`. Shared, so that a limit built for each request reuses its boundaries. */
 export function calendarOf(per: CalendarUnit, timeZone: unknown): Calendar {
-  const id = `${per} ${String(timeZone)}`;
+  if (typeof timeZone !== 'string') throw unknownZone(timeZone);
+  const id = `${per} ${timeZone}`;
   let calendar = calendars.get(id);
   if (calendar === undefined) {
     calendar = new Calendar(per, dateFormat(timeZone));
@@ -27,13 +28,16 @@ export function calendarOf(per: CalendarUnit, timeZone: unknown): Calendar {
   return calendar;
 }
 
-function dateFormat(timeZone: unknown): Intl.DateTimeFormat {
+function dateFormat(timeZone: string): Intl.DateTimeFormat {
   try {
-    const fields = { year: 'numeric', month: 'numeric', day: 'numeric' } as const;
-    return new Intl.DateTimeFormat('en-US', { timeZone: String(timeZone), ...fields });
+    return new Intl.DateTimeFormat('en-US', { timeZone, year: 'numeric', month: 'numeric', day: 'numeric' });
   } catch {
-    throw invalid('INVALID_OPTION', 'timeZone', timeZone, "Pass an IANA name, such as 'Europe/Berlin' or 'UTC'.");
+    throw unknownZone(timeZone);
   }
+}
+
+function unknownZone(timeZone: unknown): Error {
+  return invalid('INVALID_OPTION', 'timeZone', timeZone, "Pass an IANA name, such as 'Europe/Berlin' or 'UTC'.");
 }
 
 /** Finds the day, week or month around an instant. Local dates are held as the UTC midnight of the same date. */

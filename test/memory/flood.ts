@@ -1,0 +1,48 @@
+// Floods a store with default options, and prints what that really costs. Run by ./process.test.ts.
+import { createLimiter, memoryStore, slidingWindowLog } from '../../src/index.js';
+
+let now = Date.UTC(2029, 0);
+const store = memoryStore({ clock: () => now });
+const limiter = createLimiter({ name: 'api', store, limit: '100/1d' });
+
+function repeat(times, action) {
+  for (let index = 0; index < times; index++) action(index);
+}
+
+const FLOODS = {
+  'short keys': () => repeat(1_200_000, (key) => limiter.consumeSync(`203.0.113.${key}`)),
+  'the longest keys that are kept whole': () =>
+    repeat(800_000, (key) => limiter.consumeSync(String(key).padEnd(128, '語'))),
+  'keys of 8 KB': () => repeat(2000, (key) => limiter.consumeSync(String(key).padEnd(8192, 'x'))),
+  'keys cut from large strings': () =>
+    repeat(2000, (key) => limiter.consumeSync(String(key).padEnd(200_000, 'x').slice(0, 40))),
+  'full histories': () =>
+    repeat(200, (group) => {
+      now = Date.UTC(2029, 0);
+      repeat(64, () => {
+        repeat(1000, (key) => limiter.consumeSync(group * 1000 + key));
+        now += 1_350_000;
+      });
+    }),
+  'long logs': () => {
+    const options = { limit: slidingWindowLog({ limit: 1e9, window: '1d' }) };
+    repeat(160_000, () => {
+      repeat(100, (key) => limiter.consumeSync(key, options));
+      now++;
+    });
+  },
+};
+
+function usedMegabytes() {
+  globalThis.gc();
+  const { heapUsed, arrayBuffers } = process.memoryUsage();
+  return (heapUsed + arrayBuffers) / 2 ** 20;
+}
+
+const client = { limit: '1/366d' };
+repeat(2, () => limiter.consumeSync('refused', client));
+const before = usedMegabytes();
+FLOODS[process.argv[2]]();
+const megabytes = usedMegabytes() - before;
+const stillRefused = !limiter.consumeSync('refused', client).allowed;
+console.log(JSON.stringify({ megabytes, keys: store.status().keys, stillRefused }));
