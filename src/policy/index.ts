@@ -1,0 +1,2 @@
+export { loadPolicy } from './load.js';
+export type { Policy } from './options.js';

@@ -1,0 +1,67 @@
+import { HeadgateError, show } from '../common/errors.js';
+import { plainEngine } from '../http/plain.js';
+import { toRuleName, toScope } from '../http/rule-options.js';
+import { remedyFor, toMistakes } from './issues.js';
+import type { FieldMistake } from './mistakes.js';
+import { type Policy, toOptions } from './options.js';
+import { readPolicyText } from './read.js';
+import { type PolicyFields, policySchema } from './schema.js';
+import { parseSource } from './source.js';
+
+/**
+ * Reads a policy file, in YAML or JSON. It rejects with `INVALID_POLICY`, whose message has a line for each mistake
+ * with its place and remedy. A policy that loads is one that `rateLimit` takes.
+ *
+ * @example
+ * app.use(rateLimit({ ...(await loadPolicy('policy.yaml')), store }));
+ */
+export async function loadPolicy(file: string | URL): Promise<Policy> {
+  return toOptions(await loadFields(file));
+}
+
+/** A policy file's fields, checked, for the commands that tell of them. */
+export async function loadFields(file: string | URL): Promise<PolicyFields> {
+  const source = parseSource(await readPolicyText(file), String(file));
+  const { data: fields, error } = policySchema.safeParse(source.data ?? {}, { error: remedyFor });
+  if (fields === undefined) throw source.error(toMistakes(error.issues, source.data));
+  const repeats = [...repeatedNames(fields), ...repeatedKeys(fields)];
+  const mistakes = repeats.length > 0 ? repeats : engineMistakes(fields);
+  if (mistakes.length > 0) throw source.error(mistakes);
+  return fields;
+}
+
+function repeatedNames({ rules }: PolicyFields): FieldMistake[] {
+  const names = rules.map((rule) => toRuleName(rule.name, toScope(rule)));
+  return repeatsIn(names).map(([index, first]) => ({
+    path: ['rules', index, 'name'],
+    message: `rules[${index}] is named ${show(names[index])}, as rules[${first}] is, and would share its counters. Give each its own name.`,
+  }));
+}
+
+function repeatedKeys({ callers }: PolicyFields): FieldMistake[] {
+  return repeatsIn(callers?.keys.map(({ sha256 }) => sha256) ?? []).map(([index, first]) => ({
+    path: ['callers', 'keys', index, 'sha256'],
+    message: `callers.keys[${index}] has the same key as callers.keys[${first}]. Keep one.`,
+  }));
+}
+
+function repeatsIn(values: readonly string[]): [index: number, first: number][] {
+  const firsts = new Map<string, number>();
+  return values.flatMap((value, index) => {
+    const first = firsts.get(value);
+    if (first !== undefined) return [[index, first]];
+    firsts.set(value, index);
+    return [];
+  });
+}
+
+/** Only the engine knows which fields cannot go together. */
+function engineMistakes(fields: PolicyFields): FieldMistake[] {
+  try {
+    plainEngine(toOptions(fields));
+    return [];
+  } catch (error) {
+    if (!(error instanceof HeadgateError)) throw error;
+    return [{ path: error.option?.split('.') ?? [], message: error.message }];
+  }
+}

@@ -1,0 +1,42 @@
+import { digest } from '../common/text.js';
+import { memo } from '../http/memo.js';
+import { readCredential } from '../http/reader.js';
+import type { Caller, MiddlewareOptions, RuleList, RuleOptions } from '../http/types.js';
+import type { PolicyFields } from './schema.js';
+
+/** A policy file as options for `rateLimit`, on any framework. Spread it to add a `store`, or any other option. */
+export type Policy = MiddlewareOptions & RuleList & { name: string };
+
+const DEFAULT_NAME = 'policy';
+const CALLERS_HEADER = 'x-api-key';
+const TOKEN_HEADER = 'x-service-token';
+
+/** Turns what a file can only describe, its callers and keys, into functions. */
+export function toOptions({ $schema: _, name = DEFAULT_NAME, callers, rules, ...rest }: PolicyFields): Policy {
+  return { name, ...rest, ...(callers && { identify: toIdentify(callers) }), rules: rules.map(toRule) };
+}
+
+/** The headers that say who a request is from. */
+export function identityHeaders({ callers, exempt, rules }: PolicyFields): string[] {
+  const names = [
+    callers && (callers.header ?? CALLERS_HEADER),
+    exempt?.tokens && (exempt.header ?? TOKEN_HEADER),
+    ...rules.map(({ key }) => key?.header),
+  ];
+  return [...new Set(names)].filter((name) => name !== undefined);
+}
+
+function toRule({ key, ...rest }: PolicyFields['rules'][number]): RuleOptions {
+  if (key === undefined) return rest;
+  return { ...rest, key: (_request, { header }) => readCredential(key.header, header(key.header)) };
+}
+
+/** Keys are found by their digests, so the time of a lookup tells nothing of any key. */
+function toIdentify({ header: name = CALLERS_HEADER, keys }: NonNullable<PolicyFields['callers']>): Policy['identify'] {
+  const byDigest = new Map(keys.map(({ id, tier, sha256 }): [string, Caller] => [sha256, { id, tier }]));
+  const digestOf = memo(digest);
+  return (_request, { header }) => {
+    const key = readCredential(name, header(name));
+    return key ? byDigest.get(digestOf(key)) : undefined;
+  };
+}

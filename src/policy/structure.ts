@@ -1,0 +1,62 @@
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from 'yaml';
+import { show } from '../common/errors.js';
+import type { Fail } from './syntax.js';
+
+/** The parser looks each alias up among all the others. */
+const MOST_ANCHORS_AND_ALIASES = 5000;
+/** What all aliases together may stand for: as much as a file may hold. */
+const MOST_ALIASED_BYTES = 10_000_000;
+/** What a value counts for besides its text. */
+const VALUE_BYTES = 10;
+
+/** Refuses repeated keys, and aliases that are unknown, circular or runaway, in one pass that expands none. */
+export function checkStructure(document: Document, fail: Fail): void {
+  const anchoredBytes = new Map<string, number>();
+  let marks = 0;
+  let aliasedBytes = 0;
+
+  const follow = (name: string, offset: number): number => {
+    const bytes =
+      anchoredBytes.get(name) ??
+      fail(offset, 'This alias has no anchor before it. If the * is part of a value, put the value in quotes.');
+    aliasedBytes += bytes;
+    if (aliasedBytes <= MOST_ALIASED_BYTES) return bytes;
+    return fail(offset, 'The aliases expand to over 10 MB, or without end. Write the values out.');
+  };
+
+  const measure = (node: unknown): number => {
+    if (!isNode(node)) return 0;
+    if ((isAlias(node) || node.anchor) && ++marks > MOST_ANCHORS_AND_ALIASES) {
+      fail(startOf(node), `There are over ${MOST_ANCHORS_AND_ALIASES} anchors and aliases. Write the values out.`);
+    }
+    if (isAlias(node)) return follow(node.source, startOf(node));
+    // An alias inside its own anchor never ends.
+    if (node.anchor) anchoredBytes.set(node.anchor, Infinity);
+    if (isMap(node)) checkKeys(node, fail);
+    const ownBytes = VALUE_BYTES + (isScalar(node) ? (node.source?.length ?? 0) : 0);
+    const bytes = childrenOf(node).reduce((sum: number, child) => sum + measure(child), ownBytes);
+    if (node.anchor) anchoredBytes.set(node.anchor, bytes);
+    return bytes;
+  };
+
+  measure(document.contents);
+}
+
+/** Where a node begins in the text. */
+export function startOf(node: unknown): number {
+  return (isNode(node) && node.range?.[0]) || 0;
+}
+
+function childrenOf(node: Node): unknown[] {
+  if (isMap(node)) return node.items.flatMap(({ key, value }) => [key, value]);
+  return isSeq(node) ? node.items : [];
+}
+
+function checkKeys(map: YAMLMap, fail: Fail): void {
+  const seen = new Set<unknown>();
+  for (const { key } of map.items) {
+    if (!isScalar(key)) continue;
+    if (seen.has(key.value)) fail(startOf(key), `${show(key.value)} appears twice here. Keep one.`);
+    seen.add(key.value);
+  }
+}
