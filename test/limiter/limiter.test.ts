@@ -20,6 +20,7 @@ describe('mistakes', () => {
     [{ limit, windowMs: 1000 }, 'UNKNOWN_OPTION', 'windowMs'],
     [{ limit, name: '' }, 'INVALID_OPTION', 'name'],
     [{ limit, store: memoryStore() }, 'INVALID_OPTION', 'name'],
+    [{ limit, store: memoryStore(), name: null }, 'INVALID_OPTION', 'name'],
     [{ limit, name: 'api', store: {} }, 'INVALID_OPTION', 'store'],
     [{ limit, onStoreError: 'open' }, 'INVALID_OPTION', 'onStoreError'],
     [{ limit, maxQueue: 0 }, 'INVALID_OPTION', 'maxQueue'],
@@ -197,6 +198,17 @@ describe.each(['memory', 'ioredis'])('events on %s', (kind) => {
     for (const remaining of [1, 0]) expect(await limiter.consume('k')).toMatchObject({ allowed: true, remaining });
     expect([last.mock.calls.length, logged.mock.calls.length]).toEqual([2, 2]);
     expect(last.mock.calls[0][0].durationMs).toBeGreaterThanOrEqual(0);
+  });
+
+  test('a call is timed only while somebody listens', () => {
+    const { limiter, stops } = listened('api', open(kind), 'unlimited');
+    const timed = vi.spyOn(performance, 'now');
+    limiter.consume('k');
+    expect(timed).toHaveBeenCalled();
+    for (const stop of stops) stop();
+    timed.mockClear();
+    limiter.consume('k');
+    expect(timed).not.toHaveBeenCalled();
   });
 
   test('an unknown event is an error', () => {

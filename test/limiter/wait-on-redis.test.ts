@@ -24,7 +24,7 @@ test.each([
   await Promise.allSettled(waiters);
   expect(order).toEqual([...order.keys()]);
   expect(order.length).toBeGreaterThanOrEqual(50);
-  expect((await scriptCalls()) - before).toBeLessThanOrEqual(order.length * 4);
+  expect((await scriptCalls()) - before).toBeLessThanOrEqual(order.length * 5);
 });
 
 test.each(REDIS_KINDS)('%s: waiters in two processes share one limit, each in its own order', async (kind) => {

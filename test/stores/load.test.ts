@@ -45,16 +45,6 @@ test.each(KINDS)('%s decides 100,000 calls made in one turn', async (kind) => {
 });
 
 describe("a decision's cost does not grow with the limit or the cost", () => {
-  /** A log with an entry for each of `hits` milliseconds, and room for as many units again. */
-  async function filledLog(kind, hits) {
-    const { time, limiterOf, prefix } = scene(kind);
-    const limiter = limiterOf(slidingWindowLog({ limit: hits * 1.5, window: '1d' }));
-    const calls = [];
-    for (let hit = 0; hit < hits; hit++, time.now++) calls.push(limiter.consume('k'));
-    await Promise.all(calls);
-    return { time, limiter, prefix };
-  }
-
   async function commandsFor(action) {
     await redis().config('RESETSTAT');
     await action();
@@ -63,7 +53,11 @@ describe("a decision's cost does not grow with the limit or the cost", () => {
   }
 
   test('on Redis, a log of 100,000 and a cost of 50,000 take a few commands and one entry', async () => {
-    const { time, limiter, prefix } = await filledLog('ioredis', 100_000);
+    const { time, limiterOf, prefix } = scene('ioredis');
+    const limiter = limiterOf(slidingWindowLog({ limit: 150_000, window: '1d' }));
+    const calls = [];
+    for (; time.now < START + 100_000; time.now++) calls.push(limiter.consume('k'));
+    const hits = await Promise.all(calls);
     const consume = (fields) => async () => expect(await limiter.consume('k', { cost: 50_000 })).toMatchObject(fields);
     expect(await commandsFor(consume({ allowed: true, remaining: 0 }))).toBeLessThan(12);
     const [key] = await redis().keys(`${prefix}*`);
@@ -72,6 +66,10 @@ describe("a decision's cost does not grow with the limit or the cost", () => {
     expect(await commandsFor(consume({ allowed: false, retryAfterMs: DAY - 50_001 }))).toBeLessThan(40);
     time.now += DAY - 50_001;
     expect(await commandsFor(consume({ allowed: true, remaining: 0 }))).toBeLessThan(40);
+    // A refund rewrites the entries between its hit and the nearer end of the log.
+    for (const hit of [hits[50_005], hits[99_995]])
+      expect(await commandsFor(() => limiter.refund(hit))).toBeLessThan(40);
+    expect(await limiter.peek('k')).toMatchObject({ remaining: 2 });
   });
 
   test.each(Object.entries(DAILY))('on Redis, %s takes the same commands at any size', async (_, daily) => {

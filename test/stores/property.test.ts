@@ -48,9 +48,9 @@ describe('both stores give every field that the model gives', () => {
   });
 });
 
-test('the stores agree where the model is silent: refunds past a reset, resizing across 64, huge sizes', () => {
+test('the stores agree where the model is silent: refunds past a reset, extreme resizing, lockouts as time steps back', () => {
   const size = fc.oneof(fc.integer({ min: 1, max: 130 }), fc.constantFrom(1e9, 1e12 - 1, 1e12));
-  const timeline = fc.oneof(timelines({ most: 2 }), timelines({ most: 2, guarded: true }));
+  const timeline = timelines({ most: 2, guarded: true, steppingBack: true });
   const property = fc.asyncProperty(timeline, size, size, clients, (drawn, one, other, client) => {
     const [first, ...rest] = drawn.rules;
     // A refill in proportion keeps waits below the 30,000 years at which they are cut off.

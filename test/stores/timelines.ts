@@ -70,14 +70,14 @@ function moves(steppingBack) {
 }
 
 /** Rules, and turns: a move of the clock, then up to `callsATurn` calls made without waiting for an answer. */
-export function timelines({ kinds = ALGORITHMS, most = 1, callsATurn = 1, guarded = false }) {
+export function timelines({ kinds = ALGORITHMS, most = 1, callsATurn = 1, guarded = false, steppingBack = !guarded }) {
   const rule = fc.record({
     limits: fc.uniqueArray(limits(kinds), { minLength: 1, maxLength: most, selector: ({ kind }) => kind }),
     lockoutPercents: guarded ? fc.array(between(1, 300), { maxLength: 3 }) : fc.constant([]),
     shadow: guarded ? rarely(fc.constant(true), false) : fc.constant(false),
     provisional: guarded ? fc.boolean() : fc.constant(false),
   });
-  const turn = fc.record({ move: moves(!guarded), calls: fc.array(call, { minLength: 1, maxLength: callsATurn }) });
+  const turn = fc.record({ move: moves(steppingBack), calls: fc.array(call, { minLength: 1, maxLength: callsATurn }) });
   return fc.record({
     startsAt: between(START, START + 800 * DAY),
     rules: fc.array(rule, { minLength: 1, maxLength: most }),
