@@ -8,6 +8,8 @@ export interface Connection {
   obstacle(): Obstacle | undefined;
   eval(script: string, keys: string[], args: string[]): Promise<unknown>;
   evalSha(sha: string, keys: string[], args: string[]): Promise<unknown>;
+  /** Has a Cluster client look up who serves each slot. While a node is silent but connected, it never would. */
+  reroute?(): void;
 }
 
 /** Why a client cannot send. */
@@ -18,21 +20,25 @@ export interface Obstacle {
 }
 
 interface Emitting {
-  on(event: 'error', listener: (error: Error) => void): unknown;
+  on(event: 'error' | 'ready', listener: (error: Error) => void): unknown;
 }
 
 interface IoRedis extends Emitting {
   readonly status: string;
   readonly isCluster?: boolean;
   connect(): Promise<unknown>;
+  /** Only on Cluster. */
+  refreshSlotsCache?(): void;
   eval(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
   evalsha(sha: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
 }
 
 interface NodeRedis extends Emitting {
   readonly isOpen: boolean;
-  /** A pool has none. */
+  /** A pool has none, nor has version 5's Cluster. */
   readonly isReady?: boolean;
+  /** Only on Cluster, and empty until it has found its nodes. */
+  readonly masters?: readonly unknown[];
   eval(script: string, options: { keys: string[]; arguments: string[] }): Promise<unknown>;
   evalSha(sha: string, options: { keys: string[]; arguments: string[] }): Promise<unknown>;
 }
@@ -74,13 +80,17 @@ function overIoRedis(client: IoRedis): Connection {
     ),
     eval: (script, keys, args) => client.eval(script, keys.length, keys, args),
     evalSha: (sha, keys, args) => client.evalsha(sha, keys.length, keys, args),
+    reroute: () => client.refreshSlotsCache?.(),
   };
 }
 
 function overNodeRedis(client: NodeRedis): Connection {
-  const state = (): State => (!client.isOpen ? 'closed' : client.isReady === false ? 'connecting' : 'ready');
+  const state = (): State => {
+    if (!client.isOpen) return 'closed';
+    return (client.isReady ?? client.masters?.length !== 0) ? 'ready' : 'connecting';
+  };
   return {
-    sharded: 'masters' in client,
+    sharded: client.masters !== undefined,
     obstacle: watch(client, state, state() === 'ready'),
     eval: (script, keys, args) => client.eval(script, { keys, arguments: args }),
     evalSha: (sha, keys, args) => client.evalSha(sha, { keys, arguments: args }),
@@ -93,12 +103,14 @@ function watch(client: Emitting, state: () => State, wasReady: boolean): Connect
   client.on('error', (error) => {
     lastError = `: ${error.message || (error as NodeJS.ErrnoException).code}`;
   });
-  return () => {
-    const now = state();
-    if (now === 'closed') return { reason: 'the client is closed, or connect() was never called', starting: false };
-    if (now === 'connecting') return { reason: `the client is not connected${lastError}`, starting: !wasReady };
+  client.on('ready', () => {
     wasReady = true;
     lastError = '';
-    return undefined;
+  });
+  return () => {
+    const now = state();
+    if (now === 'ready') return undefined;
+    if (now === 'closed') return { reason: 'the client is closed, or connect() was never called', starting: false };
+    return { reason: `the client is not connected${lastError}`, starting: !wasReady };
   };
 }

@@ -1,15 +1,16 @@
 import { Emitter } from '../../common/emitter.js';
 import { HeadgateError } from '../../common/errors.js';
 import type { StoreEvents } from '../store.js';
-import { uptimeMs } from './timers.js';
+import { setTimeout, uptimeMs } from './timers.js';
 
 /** Takes the lines that say when Redis goes down and comes back. `console` and pino both fit. */
 export interface StoreLogger {
   warn(message: string): unknown;
 }
 
-/** A Redis that keeps failing for the same reason is logged once in this time. Events tell of each change. */
+/** A Redis that flaps is logged once in this time, and then only if it stays down. Events tell of each change. */
 const QUIET_MS = 60_000;
+const STAYS_DOWN_MS = 2000;
 
 /** The error for a store that cannot answer. */
 export function unavailable(cause: unknown): HeadgateError {
@@ -22,20 +23,13 @@ export class Health {
   readonly events = new Emitter<StoreEvents>(['down', 'up', 'error']);
   #shardsDown = 0;
   #downSince = 0;
-  #logged = { message: '', at: 0 };
-  #quiet = false;
+  /** The last outage that was logged. */
+  #logged = { message: '', downSince: -Infinity };
+  // An emitter, so that a logger which throws fails no call.
+  readonly #log = new Emitter<{ line: string }>(['line']);
 
   constructor(logger: StoreLogger) {
-    // As listeners, so that a logger which throws fails no call.
-    this.events.on('down', ({ error: { message } }) => {
-      this.#quiet = message === this.#logged.message && this.#downSince - this.#logged.at < QUIET_MS;
-      if (this.#quiet) return;
-      this.#logged = { message, at: this.#downSince };
-      logger.warn(`headgate: ${message}. Each limiter's onStoreError decides until it is back.`);
-    });
-    this.events.on('up', ({ downForMs }) => {
-      if (!this.#quiet) logger.warn(`headgate: Redis is back after ${downForMs} ms, and limits are shared again.`);
-    });
+    this.#log.on('line', (line) => logger.warn(`headgate: ${line}`));
   }
 
   get up(): boolean {
@@ -46,11 +40,26 @@ export class Health {
     const first = ++this.#shardsDown === 1;
     this.events.emit('error', { error });
     if (!first) return;
-    this.#downSince = uptimeMs();
+    const downSince = uptimeMs();
+    this.#downSince = downSince;
+    const flapping = error.message === this.#logged.message && downSince - this.#logged.downSince < QUIET_MS;
+    if (flapping) setTimeout(() => this.#logDown(error, downSince), STAYS_DOWN_MS).unref();
+    else this.#logDown(error, downSince);
     this.events.emit('down', { error });
   }
 
   shardUp(): void {
-    if (--this.#shardsDown === 0) this.events.emit('up', { downForMs: Math.round(uptimeMs() - this.#downSince) });
+    if (--this.#shardsDown > 0) return;
+    const downForMs = Math.round(uptimeMs() - this.#downSince);
+    if (this.#logged.downSince === this.#downSince) {
+      this.#log.emit('line', `Redis is back after ${downForMs} ms, and limits are shared again.`);
+    }
+    this.events.emit('up', { downForMs });
+  }
+
+  #logDown({ message }: HeadgateError, downSince: number): void {
+    if (this.up || downSince !== this.#downSince) return;
+    this.#logged = { message, downSince };
+    this.#log.emit('line', `${message.replace(/\.$/, '')}. Each limiter's onStoreError decides until it is back.`);
   }
 }

@@ -29,7 +29,8 @@ const MOST_KEYS = 512;
 const MOST_IN_FLIGHT = 3;
 
 const FIRST_CONNECTION_MS = 1000;
-const MOST_TIMEOUTS_QUEUED = 19;
+/** No call waits over twenty timeouts, and once it is sent each batch in flight can take one. */
+const MOST_TIMEOUTS_QUEUED = 20 - MOST_IN_FLIGHT;
 const MIGRATION_RETRY_MS = 10;
 
 /** The way to one shard: it gathers calls into batches, keeps their order, and gives up on them in time. */
@@ -42,14 +43,15 @@ export class Lane {
   #inFlight: Call[][] = [];
   #flushDue = false;
   readonly #scriptsSent = new Set<Script>();
-  #hasBlocks = false;
+  /** Assumed until Redis says, since a batch that leaves out guards it needs is sent twice. */
+  #hasBlocks = true;
   #serverTime = Date.now();
 
   constructor(
     private readonly context: LaneContext,
     readonly keyspace: Keyspace,
   ) {
-    this.breaker = new Breaker(context.connection, keyspace.probe, context.timeoutMs, context.health);
+    this.breaker = new Breaker(context.connection, keyspace, context.timeoutMs, context.health);
     this.#watchdog = new Watchdog(context.timeoutMs, () => this.#check());
   }
 

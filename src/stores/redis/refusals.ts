@@ -11,7 +11,7 @@ interface Seen {
   readonly cost: number;
   readonly verdict: FullVerdict;
   /** How long the same claim would get the same verdict, unless another process steps in. 0 if it cannot be reused. */
-  readonly holdsMs: number;
+  holdsMs: number;
   /** Redis decided between these two. */
   readonly sentAt: number;
   readonly receivedAt: number;
@@ -36,6 +36,24 @@ export class Refusals {
 
   /** The verdicts that Redis would give, if it refused these very claims a moment ago. `time` is the user's clock's. */
   answer(claims: readonly Claim[], time?: number): Verdict[] | undefined {
+    const verdicts = this.#recall(claims, time);
+    return verdicts !== undefined && refuses(claims, verdicts) ? verdicts : undefined;
+  }
+
+  /** A look at claims that another shard's refusal has kept from being charged. A flood repeats it, so it is kept too. */
+  async glance(claims: readonly Claim[], look: () => Promise<readonly Verdict[]>): Promise<readonly Verdict[]> {
+    const recalled = this.#recall(claims);
+    if (recalled !== undefined) return recalled;
+    const sentAt = uptimeMs();
+    const verdicts = await look();
+    for (const [index, claim] of claims.entries()) {
+      const readings = verdicts[index].readings.map((reading) => ({ ...reading, nextUnitMs: 0 }));
+      if (this.#find(claim) === undefined) this.#keep(claim, { ...verdicts[index], readings }, LONGEST_HOLD_MS, sentAt);
+    }
+    return verdicts;
+  }
+
+  #recall(claims: readonly Claim[], time?: number): Verdict[] | undefined {
     if (this.#find(claims[0]) === undefined) return undefined;
     const verdicts: Verdict[] = [];
     for (const claim of claims) {
@@ -47,12 +65,12 @@ export class Refusals {
       if (ageMs < 0 || (this.clock ? ageMs : oldestMs) >= seen.holdsMs || oldestMs > LONGEST_HOLD_MS) return undefined;
       verdicts.push(aged(seen.verdict, ageMs));
     }
-    return refuses(claims, verdicts) ? verdicts : undefined;
+    return verdicts;
   }
 
   /** Calls `ask`, but for a client known to be out of quota only one call at a time: the rest wait for its answer. */
   askOnce(claims: readonly Claim[], ask: () => Promise<readonly Verdict[]>): Promise<readonly Verdict[]> {
-    const claim = claims.find((each) => !each.plan.shadow && this.carried(each) !== undefined);
+    const claim = this.suspectAmong(claims);
     const seen = claim && this.#find(claim);
     if (seen === undefined || claims.some(({ plan }) => plan.provisional)) return ask();
     if (seen.asking !== undefined) return seen.asking.then(() => this.answer(claims) ?? ask());
@@ -62,6 +80,11 @@ export class Refusals {
     };
     seen.asking = asking.then(done, done);
     return asking;
+  }
+
+  /** A claim that can be expected to refuse the decision. */
+  suspectAmong(claims: readonly Claim[]): Claim | undefined {
+    return claims.find((claim) => !claim.plan.shadow && this.carried(claim) !== undefined);
   }
 
   /** Whether anything is known of any of these keys. */
@@ -92,8 +115,10 @@ export class Refusals {
       if (op === 'block' && operands !== undefined) {
         const blockedMs = Math.max(operands[0], this.carried(claim)?.blockedMs ?? 0);
         this.#keep(claim, { at: time, charged: false, blockedMs, readings: [] }, 0, sentAt);
+      } else if (op === 'amend' && operands !== undefined) {
+        this.#amended(claim, operands[0]);
       } else if (verdict === undefined || !isFull(verdict)) {
-        this.forget(claim);
+        this.#forget(claim);
       } else {
         const reusable = op === 'consume' && !verdict.charged && !claim.plan.provisional;
         this.#keep(claim, verdict, reusable ? holdsFor(verdict) : 0, sentAt);
@@ -101,13 +126,25 @@ export class Refusals {
     }
   }
 
-  forget(claim: Claim): void {
+  /** Stops answering for a key whose state is about to change. It is still carried into an outage. */
+  doubt(claim: Claim): void {
+    const seen = this.#find(claim);
+    if (seen !== undefined) seen.holdsMs = 0;
+  }
+
+  #forget(claim: Claim): void {
     const seen = this.#find(claim);
     if (seen === undefined) return;
     const others = this.#allOf(claim.key).filter((each) => each !== seen);
     this.#old.delete(claim.key);
     if (others.length > 0) this.#young.set(detach(claim.key), others);
     else this.#young.delete(claim.key);
+  }
+
+  /** Only a refund makes room, and not even that lifts a block. */
+  #amended(claim: Claim, cost: number): void {
+    if (cost < claim.cost && this.#find(claim)?.verdict.blockedMs === 0) this.#forget(claim);
+    else this.doubt(claim);
   }
 
   #keep({ plan, key, cost }: Claim, verdict: FullVerdict, holdsMs: number, sentAt: number): void {

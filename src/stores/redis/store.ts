@@ -2,6 +2,7 @@ import type { Clock } from '../../common/clock.js';
 import type { Listener } from '../../common/emitter.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
 import type { Claim, Plan, Store, StoreEvents, StoreStatus, Verdict } from '../store.js';
+import type { Call } from './batch.js';
 import type { Connection } from './connection.js';
 import { Fallback } from './fallback.js';
 import { Health, type StoreLogger, unavailable } from './health.js';
@@ -72,21 +73,30 @@ export class RedisStore implements Store {
     return this.#refusals.answer(claims) ?? this.#refusals.askOnce(claims, () => lane.send('consume', claims));
   }
 
+  expectsRefusal(claims: readonly Claim[]): boolean {
+    return this.#refusals.suspectAmong(claims) !== undefined;
+  }
+
+  glance(claims: readonly Claim[]): Promise<readonly Verdict[]> {
+    return this.#refusals.glance(claims, () => this.#laneOf(claims[0].key).send('peek', claims));
+  }
+
   async amend(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
-    if (cost < claim.cost) this.#refusals.forget(claim);
-    await this.#laneOf(claim.key).send('amend', [claim], [cost, ...clearAt]);
+    await this.#change('amend', claim, [cost, ...clearAt]);
   }
 
   async reset(plan: Plan, key: string): Promise<void> {
-    const claim = { plan, key, cost: 0 };
-    const lane = this.#laneOf(key);
-    if (lane.breaker.error === undefined) this.#refusals.forget(claim);
-    await lane.send('reset', [claim]);
+    await this.#change('reset', { plan, key, cost: 0 });
     this.fallback.memory.reset(plan, key);
   }
 
   async block(plan: Plan, key: string, durationMs: number): Promise<void> {
-    await this.#laneOf(key).send('block', [{ plan, key, cost: 0 }], [durationMs]);
+    await this.#change('block', { plan, key, cost: 0 }, [durationMs]);
+  }
+
+  #change(op: Call['op'], claim: Claim, operands?: readonly number[]): Promise<unknown> {
+    this.#refusals.doubt(claim);
+    return this.#laneOf(claim.key).send(op, [claim], operands);
   }
 
   #laneOf(key: string): Lane {

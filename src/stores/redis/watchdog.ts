@@ -4,15 +4,15 @@ const TICKS_A_TIMEOUT = 10;
 const LONGEST_TICK_MS = 25;
 
 /**
- * Measures how long Redis has been silent, with one timer for all calls. A tick counts for no more than
+ * Measures how long Redis has kept calls waiting, with one timer for them all. A tick counts for no more than
  * its interval, however late it comes: while the event loop is stalled, Redis cannot be heard.
  */
 export class Watchdog {
-  /** The time of the last tick: a clock that costs a call nothing to read. */
+  /** The milliseconds counted up to the last tick: a clock that costs a call nothing to read. */
   time = 0;
-  silentMs = 0;
   readonly #tickMs: number;
-  #countedTo = 0;
+  #tickedAt = 0;
+  #silentSince = 0;
   #timer: NodeJS.Timeout | undefined;
 
   /** `onTick` returns whether there is still anything to watch. */
@@ -23,23 +23,30 @@ export class Watchdog {
     this.#tickMs = Math.min(LONGEST_TICK_MS, Math.ceil(timeoutMs / TICKS_A_TIMEOUT));
   }
 
+  get silentMs(): number {
+    return this.time - this.#silentSince;
+  }
+
   start(): void {
     if (this.#timer !== undefined) return;
-    this.time = this.restart();
+    this.#tickedAt = uptimeMs();
+    this.#silentSince = this.time;
     this.#timer = setInterval(() => this.#tick(), this.#tickMs);
   }
 
-  /** Starts the silence afresh, and returns the time. */
-  restart(): number {
-    this.silentMs = 0;
-    this.#countedTo = uptimeMs();
-    return this.#countedTo;
+  /** Starts the silence afresh. */
+  restart(): void {
+    this.#silentSince = this.#timeAt(uptimeMs());
+  }
+
+  #timeAt(now: number): number {
+    return this.time + Math.min(now - this.#tickedAt, this.#tickMs + 1);
   }
 
   #tick(): void {
-    this.time = uptimeMs();
-    this.silentMs += Math.min(this.time - this.#countedTo, this.#tickMs + 1);
-    this.#countedTo = this.time;
+    const now = uptimeMs();
+    this.time = this.#timeAt(now);
+    this.#tickedAt = now;
     if (this.onTick()) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
