@@ -1,17 +1,24 @@
 import type { Request } from 'express';
 import { nearestEntry } from '../http/proxy.js';
 import { type Reader, readHeader } from '../http/reader.js';
+import { expressRoute } from './express-route.js';
 import { nodeReader } from './node-http.js';
+import { STRANGER, TOO_MANY_HOPS, trustsAll } from './trust.js';
+
+function routedPath({ baseUrl, path }: Request): string {
+  return path === '/' && baseUrl ? baseUrl : baseUrl + path;
+}
 
 /** Reads Express's request. */
-export const expressReader: Reader<Request> = {
+export const expressReader = {
   ...nodeReader,
   target: (request) => request.originalUrl,
-  routedPath({ baseUrl, path }): string {
-    return path === '/' && baseUrl ? baseUrl : baseUrl + path;
-  },
+  routedPath,
+  route: (request) => expressRoute(request, routedPath(request)),
   address(request): string | undefined {
     const forwarded = readHeader(request.headers, 'x-forwarded-for');
-    return forwarded && request.app.get('trust proxy') === true ? nearestEntry(forwarded) : request.ip;
+    if (!forwarded?.includes(',')) return request.ip;
+    const trusts: (address: string, hop: number) => boolean = request.app.get('trust proxy fn');
+    return trustsAll(trusts, () => trusts(STRANGER, TOO_MANY_HOPS)) ? nearestEntry(forwarded) : request.ip;
   },
-};
+} satisfies Reader<Request>;

@@ -1,10 +1,9 @@
 import type { NextFunction, Request, Response } from 'express';
-import type { MaybePromise } from '../common/maybe-promise.js';
 import { type Controls, withControls } from '../http/controls.js';
-import { Engine } from '../http/engine.js';
+import { createEngine } from '../http/engine.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
 import { expressReader } from './express-reader.js';
-import { admit, toError } from './node-http.js';
+import { admit, nodeResponder } from './node-http.js';
 
 export * from '../http/public.js';
 
@@ -28,22 +27,9 @@ export type RateLimitMiddleware = Controls<Request> &
  * app.use('/api', rateLimit({ limit: '100/15m' }));
  */
 export function rateLimit(options: RateLimitOptions<Request, Response>): RateLimitMiddleware {
-  const engine = new Engine(options, expressReader);
+  const engine = createEngine(options, expressReader);
   function headgate<Params>(request: Request<Params>, response: Response, next: NextFunction): void {
-    let admitted: MaybePromise<boolean>;
-    try {
-      admitted = admit(engine, request as Request, response);
-    } catch (error) {
-      next(toError(error));
-      return;
-    }
-    if (admitted === true) next();
-    else if (admitted !== false) {
-      admitted.then(
-        (passed) => passed && next(),
-        (error) => next(toError(error)),
-      );
-    }
+    admit<Request, Response>(engine, nodeResponder, request as Request, response, next);
   }
   return withControls(headgate, engine);
 }

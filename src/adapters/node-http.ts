@@ -10,7 +10,10 @@ import type { HttpDecision } from '../http/types.js';
 // What the adapters that stand on node:http share.
 
 /** A request, with the place for its decision. */
-export type Decidable = { rateLimit?: HttpDecision };
+export interface Decidable {
+  /** Headgate's decision, if a rule applied. */
+  rateLimit?: HttpDecision;
+}
 
 /** Reads Node's own request. */
 export const nodeReader = {
@@ -18,7 +21,7 @@ export const nodeReader = {
   target: (request) => request.url ?? '',
   header: (request, name) => readHeader(request.headers, name),
   peer: (request) => request.socket?.remoteAddress,
-} satisfies Reader<IncomingMessage>;
+} satisfies Reader<Pick<IncomingMessage, 'method' | 'url' | 'headers' | 'socket'>>;
 
 /** Writes to Node's own response. */
 export const nodeSink: HeaderSink<ServerResponse> = {
@@ -28,56 +31,98 @@ export const nodeSink: HeaderSink<ServerResponse> = {
   },
 };
 
-/** Tells a check how its response ended, if a rule has `count`. `response` is what a `count` function gets. */
-export function watchResponse<Req, Res>(check: Check<Req, Res>, raw: ServerResponse, response: Res): void {
-  if (!check.awaitsResponse) return;
-  if (raw.writableFinished || raw.destroyed) {
-    check.finish(raw.writableFinished ? raw.statusCode : undefined, response);
+/** One framework's response, as far as the limiter touches it. */
+export interface Responder<Res> extends HeaderSink<Res> {
+  raw(response: Res): ServerResponse;
+  /** Answers a refused request, whose headers are already set. */
+  send(response: Res, refusal: Refusal): void;
+}
+
+/** Answers on Node's own response. */
+export const nodeResponder: Responder<ServerResponse> = {
+  ...nodeSink,
+  raw: (response) => response,
+  send(response, { status, body }): void {
+    response.statusCode = status;
+    response.end(body);
+  },
+};
+
+/** Decides a request, whose decision goes on `holder`, and answers it if it is refused. True if the handler should run. */
+export function decide<Req, Res>(
+  engine: Engine<Req, Res>,
+  responder: Responder<NoInfer<Res>>,
+  request: Req,
+  response: Res,
+  holder: Decidable,
+): MaybePromise<boolean> {
+  const check = engine.check(request, holder.rateLimit);
+  if (check instanceof Promise) return check.then((made) => apply(made, responder, response, holder));
+  return apply(check, responder, response, holder);
+}
+
+/** `decide` for frameworks with a callback: it calls `next` if the handler should run, or with an error. */
+export function admit<Req extends Decidable, Res>(
+  engine: Engine<Req, Res>,
+  responder: Responder<NoInfer<Res>>,
+  request: Req,
+  response: Res,
+  next: (error?: Error) => void,
+): void {
+  let admitted: MaybePromise<boolean>;
+  try {
+    admitted = decide(engine, responder, request, response, request);
+  } catch (error) {
+    next(toError(error));
     return;
   }
-  raw.once('finish', () => check.finish(raw.statusCode, response));
-  raw.once('close', () => check.finish(undefined, response));
-}
-
-/** Decides a request, and answers it if it is refused. True if the handler should run. */
-export function admit<Req extends IncomingMessage & Decidable, Res extends ServerResponse>(
-  engine: Engine<Req, Res>,
-  request: Req,
-  response: Res,
-): MaybePromise<boolean> {
-  const check = engine.check(request, request.rateLimit);
-  return check instanceof Promise
-    ? check.then((made) => apply(made, request, response))
-    : apply(check, request, response);
-}
-
-function apply<Req extends Decidable, Res extends ServerResponse>(
-  check: Check<Req, Res> | undefined,
-  request: Req,
-  response: Res,
-): MaybePromise<boolean> {
-  if (check === undefined) return true;
-  request.rateLimit = check.binding;
-  if (!response.headersSent) check.writeHeaders(nodeSink, response);
-  if (!check.allowed) return andThen(check.refusal(), (refusal) => send(response, refusal));
-  watchResponse(check, response, response);
-  return true;
-}
-
-function send(response: ServerResponse, { status, headers, body }: Refusal): false {
-  // Something else, such as a timeout, has answered or begun to.
-  if (response.headersSent) {
-    response.end();
-    return false;
+  if (admitted === true) next();
+  else if (admitted !== false) {
+    admitted.then(
+      (passed) => passed && next(),
+      (error) => next(toError(error)),
+    );
   }
-  response.statusCode = status;
-  for (const name in headers) response.setHeader(name, headers[name]);
-  response.end(body);
-  return false;
 }
 
 /** What a callback threw, as an error. Frameworks take `next(undefined)` or `next('route')` as leave to go on. */
 export function toError(thrown: unknown): Error {
   if (typeof thrown === 'object' && thrown !== null) return thrown as Error;
   return new Error(`A rate limit callback threw ${String(thrown)}.`, { cause: thrown });
+}
+
+function apply<Req, Res>(
+  check: Check<Req, Res> | undefined,
+  responder: Responder<Res>,
+  response: Res,
+  holder: Decidable,
+): MaybePromise<boolean> {
+  if (check === undefined) return true;
+  const raw = responder.raw(response);
+  holder.rateLimit = check.binding;
+  if (!raw.headersSent) check.writeHeaders(responder, response);
+  if (!check.allowed) return andThen(check.refusal(), (refusal) => refuse(responder, response, refusal));
+  if (check.awaitsResponse) watch(check, raw, response);
+  return true;
+}
+
+function refuse<Res>(responder: Responder<Res>, response: Res, refusal: Refusal): false {
+  const raw = responder.raw(response);
+  // Something else, such as a timeout, has answered or begun to.
+  if (raw.headersSent) raw.end();
+  else {
+    for (const name in refusal.headers) responder.set(response, name, refusal.headers[name]);
+    responder.send(response, refusal);
+  }
+  return false;
+}
+
+/** Tells a check how its response ended. */
+function watch<Req, Res>(check: Check<Req, Res>, raw: ServerResponse, response: Res): void {
+  // An answer that came before the handler ran says nothing of the request.
+  if (raw.writableEnded || raw.destroyed) check.finish(undefined, response);
+  else {
+    raw.once('finish', () => check.finish(raw.statusCode, response));
+    raw.once('close', () => check.finish(undefined, response));
+  }
 }

@@ -4,11 +4,17 @@ import type { Hit } from './rule.js';
 import { adopt } from './values.js';
 import type { Visit } from './visit.js';
 
+/** Whether a response with this status stays charged. A 5xx or a 429 is no failure of the client's. */
+export function isCounted(count: 'failures' | 'successes', status: number): boolean {
+  return count === 'successes' ? status < 400 : status >= 400 && status < 500 && status !== 429;
+}
+
 /** What one rule charged one request, until the response and the handler have had their say. */
 export class Charge<Req, Res> {
   readonly hit: Hit<Req, Res>;
   readonly #part: Outcome;
   #awaitsResponse: boolean;
+  #finished = false;
   #settledCost: number | undefined;
 
   constructor(hit: Hit<Req, Res>, part: Outcome) {
@@ -27,7 +33,8 @@ export class Charge<Req, Res> {
 
   /** Keeps or refunds the charge, by the rule's `count`. No `status` means that the client went away. */
   finish(visit: Visit<Req>, status: number | undefined, response: Res): void | Promise<void> {
-    if (!this.#awaitsResponse) return;
+    if (!this.#awaitsResponse || this.#finished) return;
+    this.#finished = true;
     try {
       const counted = status === undefined || visit.isPreflight || this.#counts(visit, status, response);
       if (!(counted instanceof Promise)) return this.#close(counted);
@@ -43,11 +50,10 @@ export class Charge<Req, Res> {
   #counts(visit: Visit<Req>, status: number, response: Res): unknown {
     const { count } = this.hit.rule;
     if (typeof count === 'function') return adopt(count(response, visit.with({ status })));
-    return count === 'successes' ? status < 400 : status >= 400 && status < 500 && status !== 429;
+    return count === 'all' || isCounted(count, status);
   }
 
   #close(counted: unknown): void | Promise<void> {
-    if (!this.#awaitsResponse) return;
     this.#awaitsResponse = false;
     const cost = counted ? this.#settledCost : 0;
     // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.

@@ -12,8 +12,10 @@ import type { Hit } from './rule.js';
 import type { HttpDecision, Respond } from './types.js';
 import type { Visit } from './visit.js';
 
-/** What a check needs of the middleware that made it. Its identity tells one middleware from another. */
+/** What a check needs of the middleware that made it. */
 export interface Checker<Req> {
+  /** Its identity tells one middleware from another. */
+  readonly origin: object;
   readonly styles: Styles | undefined;
   readonly respond: Respond<Req> | undefined;
   /** Whether any of its rules has a `cost`. */
@@ -74,9 +76,9 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
     this.#bound = bound;
   }
 
-  /** Whether `checker` has already decided the request whose `rateLimit` is `earlier`. */
-  static repeats(earlier: unknown, checker: object): boolean {
-    return earlier instanceof Check && earlier.#all.some((check) => check.#checker === checker);
+  /** Whether a middleware has already decided the request whose `rateLimit` is `earlier`. */
+  static repeats(earlier: unknown, { origin }: { origin: object }): boolean {
+    return earlier instanceof Check && earlier.#all.some((check) => check.#checker.origin === origin);
   }
 
   get limits(): LimitStatus[] {

@@ -1,5 +1,5 @@
 import { Emitter, type Listener } from '../common/emitter.js';
-import { invalid } from '../common/errors.js';
+import { invalid, show } from '../common/errors.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { oneOf } from '../common/options.js';
 import { decideAll } from '../limiter/decide.js';
@@ -13,18 +13,24 @@ import { Counters, toSubject } from './counters.js';
 import { type Description, describeRule } from './describe.js';
 import { CheckEvent, type RateLimitEvents } from './events.js';
 import type { Reader } from './reader.js';
-import type { Hit } from './rule.js';
-import type { Match } from './rule-book.js';
-import { type Setup, toSetup } from './setup.js';
+import type { Hit, Rule } from './rule.js';
+import { type Match, RuleBook } from './rule-book.js';
+import { type Setup, toSetup, withRules } from './setup.js';
 import type { RateLimitOptions } from './types.js';
 import { adopt, isNothing } from './values.js';
 import { Visit } from './visit.js';
 
 const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
+const LONGEST_ROUTE_NAME = 190;
 const STORE_EVENTS: readonly string[] = ['down', 'up', 'error'];
 
 /** A check, or undefined where there is nothing to decide: the request is exempt, uncovered, or already decided. */
 export type Checked<Req, Res> = MaybePromise<Check<Req, Res> | undefined>;
+
+/** Makes the engine of one middleware. Wrong options throw here. */
+export function createEngine<Req, Res>(options: RateLimitOptions<Req, Res>, reader: Reader<Req>): Engine<Req, Res> {
+  return new Engine(toSetup(options, reader));
+}
 
 /**
  * Decides requests by rules, for any framework. Each step hands on to the next at once unless a callback
@@ -33,11 +39,38 @@ export type Checked<Req, Res> = MaybePromise<Check<Req, Res> | undefined>;
 export class Engine<Req, Res = unknown> implements Controls<Req> {
   readonly store: Store;
   readonly #setup: Setup<Req, Res>;
-  readonly #events = new Emitter<RateLimitEvents>(OWN_EVENTS);
+  readonly #events: Emitter<RateLimitEvents>;
+  /** The middleware's rules by name, those of its routes included. */
+  readonly #rules: Map<string, Rule<Req, Res>>;
 
-  constructor(options: RateLimitOptions<Req, Res>, reader: Reader<Req>) {
-    this.#setup = toSetup(options, reader);
-    this.store = this.#setup.store;
+  /** Use `createEngine`. `parent` is the engine that a route's rules are added to. */
+  constructor(setup: Setup<Req, Res>, parent?: Engine<Req, Res>) {
+    this.store = setup.store;
+    this.#setup = setup;
+    this.#events = parent === undefined ? new Emitter(OWN_EVENTS) : parent.#events;
+    this.#rules = parent === undefined ? new Map() : parent.#rules;
+    for (const rule of setup.book.rules) this.#rules.set(rule.name, rule);
+  }
+
+  /** Whether it calls a function of the application's, which may need the request's body or its user. */
+  get hasCallbacks(): boolean {
+    const { identify, skip, book } = this.#setup;
+    return identify !== undefined || skip !== undefined || book.rules.some((rule) => rule.hasCallbacks);
+  }
+
+  /** The same middleware with a route's rules added, in one decision. A rule without a name takes `route`. */
+  with(rules: unknown, route: string): Engine<Req, Res> {
+    const named = [rules].flat().map((rule, index) => {
+      const name = `${route.slice(0, LONGEST_ROUTE_NAME)}${index > 0 ? ` ${index + 1}` : ''}`;
+      return typeof rule === 'object' && rule !== null ? { name, ...rule } : rule;
+    });
+    const all = [...this.#setup.book.rules, ...this.#setup.toRules(`${route}: rateLimit`, named)];
+    return new Engine({ ...this.#setup, ...withRules(all) }, this);
+  }
+
+  /** The same middleware for a route that opts out of its rules. `refuse` still applies. */
+  withoutRules(): Engine<Req, Res> {
+    return new Engine<Req, Res>({ ...this.#setup, ...withRules([]) }, this);
   }
 
   /**
@@ -72,7 +105,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   }
 
   describe(): Description {
-    return { name: this.#setup.name, rules: this.#setup.book.rules.map(describeRule) };
+    return { name: this.#setup.name, rules: [...this.#rules.values()].map(describeRule) };
   }
 
   #check(request: Req): Checked<Req, Res> {
@@ -150,13 +183,15 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   }
 
   async #counters(name: string, given: Key | Subject<Req>): Promise<Counters<Req, Res>> {
-    const { book } = this.#setup;
-    const rule = book.named(name);
+    const rule = this.#rules.get(name);
+    if (rule === undefined) {
+      throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#rules.keys()].map(show).join(', ')}.`);
+    }
     const subject = toSubject(rule, given);
     if (subject.request === undefined) return Counters.of(rule, subject, this.#setup);
     const visit = await this.#visit(subject.request);
     await this.#identify(visit);
-    const pattern = book.match(visit).find((match) => match.rule === rule)?.pattern;
+    const pattern = new RuleBook([rule]).match(visit)[0]?.pattern;
     return Counters.ofHit(await rule.claimAlways(visit, pattern));
   }
 }

@@ -40,6 +40,8 @@ export interface RequestEvent {
   readonly method: string;
   /** A route pattern or `'*'`, never a raw path. Safe as a label. */
   readonly endpoint: string;
+  /** The path as the client spelt it, without the query. Never use it as a label. */
+  readonly path: string;
   /** A tier that some rule lists; else `'default'` for a known caller; else `'anonymous'`. Safe as a label. */
   readonly tier: string;
   /** Who the binding rule counted. A `key` value shows only as its digest. */
@@ -143,6 +145,10 @@ export class CheckEvent<Req, Res> implements RequestEvent {
 
   get method(): string {
     return countedMethod(this.#visit.method);
+  }
+
+  get path(): string {
+    return this.#visit.path;
   }
 
   get endpoint(): string {

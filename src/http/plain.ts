@@ -1,5 +1,5 @@
 import { toCost } from '../limiter/input.js';
-import { Engine } from './engine.js';
+import { createEngine, type Engine } from './engine.js';
 import { type HeaderRecord, type Reader, readHeader } from './reader.js';
 import type { RateLimitOptions } from './types.js';
 
@@ -34,5 +34,5 @@ const plainReader: Reader<PlainRequest> = {
 
 /** An engine for requests given as data. */
 export function plainEngine(options: RateLimitOptions<PlainRequest>): Engine<PlainRequest> {
-  return new Engine(options, plainReader);
+  return createEngine(options, plainReader);
 }

@@ -1,4 +1,4 @@
-import { HeadgateError, invalid, show } from '../common/errors.js';
+import { HeadgateError, show } from '../common/errors.js';
 import { PathIndex } from './path-index.js';
 import type { Pattern } from './patterns.js';
 import type { Rule } from './rule.js';
@@ -15,7 +15,6 @@ export interface Match<Req, Res> {
 /** A middleware's rules. It finds those that cover a request without trying each. */
 export class RuleBook<Req, Res> {
   readonly rules: readonly Rule<Req, Res>[];
-  readonly #byName = new Map<string, Rule<Req, Res>>();
   /** The rules without `paths`. */
   readonly #everywhere: Match<Req, Res>[] = [];
   readonly #index: PathIndex<Match<Req, Res>> | undefined;
@@ -24,24 +23,18 @@ export class RuleBook<Req, Res> {
   constructor(rules: readonly Rule<Req, Res>[]) {
     this.rules = rules;
     const index = new PathIndex<Match<Req, Res>>();
+    const names = new Set<string>();
     rules.forEach((rule, order) => {
-      if (this.#byName.has(rule.name)) {
+      if (names.has(rule.name)) {
         const message = `Two rules are named ${show(rule.name)}, and would share their counters. Give each its own name.`;
         throw new HeadgateError('SHARED_STATE', message, { option: 'name', value: rule.name });
       }
-      this.#byName.set(rule.name, rule);
+      names.add(rule.name);
       if (rule.scope.paths === undefined) this.#everywhere.push({ rule, pattern: undefined, order });
       for (const pattern of rule.scope.paths ?? []) index.add(pattern, { rule, pattern, order });
     });
     this.#index = this.#everywhere.length < rules.length ? index : undefined;
     this.#coversAll = rules.every(({ scope }) => !scope.paths && !scope.methods && scope.except.length === 0);
-  }
-
-  /** The rule of that name. */
-  named(name: string): Rule<Req, Res> {
-    const rule = this.#byName.get(name);
-    if (rule !== undefined) return rule;
-    throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#byName.keys()].map(show).join(', ')}.`);
   }
 
   /** The rules that cover a request, in order, each with its most specific pattern. */

@@ -92,6 +92,12 @@ export class Rule<Req, Res> {
     );
   }
 
+  /** Whether it asks a function of the application's about a request. */
+  get hasCallbacks(): boolean {
+    const limits = [this.base, ...this.tiers.values()].map(({ terms }) => terms);
+    return [this.key, this.cost, this.#skip, ...limits].some((value) => typeof value === 'function');
+  }
+
   /** Whether `methods` and `except` let the rule cover a request. Its `paths` are matched by the rule book. */
   covers(visit: Visit<Req>): boolean {
     const { methods } = this.scope;

@@ -35,6 +35,8 @@ export interface Setup<Req, Res> extends Checker<Req>, Site<Req> {
   readonly name: string;
   readonly store: Store;
   readonly book: RuleBook<Req, Res>;
+  /** Makes a list of rules for this middleware. `option` names the list in errors. */
+  toRules(option: string, list: unknown): Rule<Req, Res>[];
   /** Every tier that a rule lists. */
   readonly tiers: ReadonlySet<string>;
   readonly address: MiddlewareOptions<Req>['address'];
@@ -57,15 +59,15 @@ export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: R
   }
   const name = toName('name', options.name ?? 'default');
   const store = options.store === undefined ? memoryStore() : toStore(options.store);
-  const rules = list === undefined ? [loneRule(options, name, store)] : listedRules(list, name, store);
+  const toRules = ruleReader(options, name, store);
+  const rules = list === undefined ? [loneRule(options, name, store)] : toRules('rules', list.rules);
   return {
     name,
     store,
     reader,
-    book: new RuleBook(rules),
-    tiers: new Set(rules.flatMap(({ tiers }) => [...tiers.keys()])),
-    hasCost: rules.some(({ cost }) => cost !== undefined),
-    hasRule: (wanted) => rules.some((rule) => rule.name === wanted),
+    toRules,
+    origin: {},
+    ...withRules(rules),
     styles: toStyles(options.headers),
     respond: toRespond(options.respond),
     identify: optionalFunction('identify', options.identify),
@@ -76,6 +78,18 @@ export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: R
     keyAddress: addressKeyer(options.ipv6Prefix),
     isRefused: toRefused(options),
     isExempt: toExempt(options),
+  };
+}
+
+/** The part of a set-up that follows from its rules. */
+export function withRules<Req, Res>(
+  rules: readonly Rule<Req, Res>[],
+): Pick<Setup<Req, Res>, 'book' | 'tiers' | 'hasCost' | 'hasRule'> {
+  return {
+    book: new RuleBook(rules),
+    tiers: new Set(rules.flatMap(({ tiers }) => [...tiers.keys()])),
+    hasCost: rules.some(({ cost }) => cost !== undefined),
+    hasRule: (wanted) => rules.some(({ name }) => name === wanted),
   };
 }
 
@@ -90,26 +104,23 @@ function loneRule<Req, Res>(options: RateLimitOptions<Req, Res>, name: string, s
   return new Rule({ ...fields, name } as RuleOptions<Req, Res>, setting);
 }
 
-function listedRules<Req, Res>(
-  options: MiddlewareOptions<Req> & RuleList<Req, Res>,
+function ruleReader<Req, Res>(
+  { onStoreError, preflight }: RateLimitOptions<Req, Res>,
   name: string,
   store: Store,
-): Rule<Req, Res>[] {
-  const policy = toPolicy(options.onStoreError);
-  const setting = {
-    store,
-    preflight: options.preflight,
-    gateName: (rule: string): string => `${storedName(name)}/${rule}`,
-  };
-  return toList('rules', options.rules, "[{ name: 'api', limit: '100/1m' }]").map((each, index) => {
-    try {
-      checkOptions('A rule', each, RULE_OPTIONS);
-      const rule = each as RuleOptions<Req, Res>;
-      return new Rule({ ...rule, onStoreError: rule.onStoreError ?? policy }, setting);
-    } catch (error) {
-      if (!(error instanceof HeadgateError)) throw error;
-      const details = { option: `rules[${index}].${error.option}`, value: error.value };
-      throw new HeadgateError(error.code, `rules[${index}]: ${error.message}`, details);
-    }
-  });
+): Setup<Req, Res>['toRules'] {
+  const policy = toPolicy(onStoreError);
+  const setting = { store, preflight, gateName: (rule: string): string => `${storedName(name)}/${rule}` };
+  return (option, list) =>
+    toList(option, list, "[{ name: 'api', limit: '100/1m' }]").map((each, index) => {
+      try {
+        checkOptions('A rule', each, RULE_OPTIONS);
+        const rule = each as RuleOptions<Req, Res>;
+        return new Rule({ ...rule, onStoreError: rule.onStoreError ?? policy }, setting);
+      } catch (error) {
+        if (!(error instanceof HeadgateError)) throw error;
+        const details = { option: `${option}[${index}].${error.option}`, value: error.value };
+        throw new HeadgateError(error.code, `${option}[${index}]: ${error.message}`, details);
+      }
+    });
 }
