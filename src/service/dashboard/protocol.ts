@@ -4,11 +4,13 @@
 export interface Target {
   /** The rule's `id`. */
   rule: string;
-  /** What `value` is. A `stored` one comes from the list of refused clients. */
-  by: 'address' | 'id' | 'key' | 'stored';
+  /** What `value` is. A `client` comes from the list of refused clients. */
+  by: 'address' | 'id' | 'key' | 'client';
   value: string;
   /** Whose limits to show. */
   tier?: string;
+  /** For a rule that counts each route apart: which. */
+  route?: string;
 }
 
 /** `state` is answered with a {@link State}, and the others with a {@link ClientState}. */
@@ -28,15 +30,17 @@ export interface RuleState extends Tally {
   covers: string;
   limits: string[];
   tiers: string[];
+  perRoute: boolean;
   shadow: boolean;
 }
 
 /** A client that a rule has refused lately. */
 export interface RefusedClient {
   rule: string;
-  /** As the store holds it. */
-  key: string;
+  /** An address, `id:…`, or `key:…` with a digest. */
+  client: string;
   tier?: string;
+  route?: string;
   refused: number;
   /** The method and path of its last refused request. */
   request: string;
@@ -68,5 +72,5 @@ export interface ClientState {
   reason?: string;
   degraded: boolean;
   retryAfterMs: number | null;
-  limits: { name: string; limit: number; remaining: number; windowMs: number; resetAfterMs: number }[];
+  limits: readonly { name: string; limit: number; remaining: number; windowMs: number; resetAfterMs: number }[];
 }

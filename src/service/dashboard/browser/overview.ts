@@ -45,12 +45,12 @@ function ruleRow(rule: RuleState): HTMLElement {
   return row(ruleName(rule), covers, allows, allowed, refused, bar(toneOf(rule), refused, allowed + refused));
 }
 
-function clientRow({ key, tier, refused, request, address }: RefusedClient, rule: RuleState): HTMLElement {
+function clientRow({ client, tier, route, refused, request, address }: RefusedClient, rule: RuleState): HTMLElement {
   const button = element('button', '', 'Look up');
-  button.onclick = () => lookUp({ rule: rule.id, by: 'stored', value: key, tier });
+  button.onclick = () => lookUp({ rule: rule.id, by: 'client', value: client, tier, route });
   const portion = bar(toneOf(rule), refused, rule.refused);
   return row(
-    clipped(key),
+    clipped(client),
     ruleName(rule),
     clipped(request),
     clipped(address),

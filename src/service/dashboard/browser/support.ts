@@ -5,6 +5,7 @@ import { bar, byId, clipped, count, element, row } from './dom.js';
 
 const ruleField = byId<HTMLSelectElement>('rule');
 const tierField = byId<HTMLSelectElement>('tier');
+const routeField = byId<HTMLInputElement>('route');
 const byField = byId<HTMLSelectElement>('by');
 const valueField = byId<HTMLInputElement>('value');
 
@@ -21,6 +22,7 @@ export function offerRules(rules: readonly RuleState[]): void {
   const tiers = new Set(rules.flatMap((rule) => rule.tiers));
   offer(tierField, [new Option('None', ''), ...[...tiers].map((tier) => new Option(tier, tier))]);
   byId('tier-label').hidden = tiers.size === 0;
+  byId('route-label').hidden = !rules.some(({ perRoute }) => perRoute);
 }
 
 function offer(field: HTMLSelectElement, options: HTMLOptionElement[]): void {
@@ -33,6 +35,7 @@ function offer(field: HTMLSelectElement, options: HTMLOptionElement[]): void {
 export function lookUp(target: Target): void {
   ruleField.value = target.rule;
   tierField.value = target.tier ?? '';
+  routeField.value = target.route ?? '';
   byField.value = target.by;
   valueField.value = target.value;
   void run({ ...target, action: 'peek' });
@@ -50,8 +53,8 @@ async function run(command: Command & Target): Promise<void> {
   byId('support').scrollIntoView({ block: 'nearest' });
 }
 
-function showClient({ rule, by, value, tier }: Target, client: ClientState): void {
-  shown = { rule, by, value, tier };
+function showClient({ rule, by, value, tier, route }: Target, client: ClientState): void {
+  shown = { rule, by, value, tier, route };
   byId('who').replaceChildren(clipped(value));
   byId('standing').replaceChildren(...standing(client));
   byId('limits').replaceChildren(
@@ -80,7 +83,10 @@ function span(durationMs: number): string {
 byId('look-up').onsubmit = (event) => {
   event.preventDefault();
   const by = byField.value as Target['by'];
-  lookUp({ rule: ruleField.value, by, value: valueField.value.trim(), tier: tierField.value || undefined });
+  // A listed client is exact, even where its id ends in a space.
+  const value = by === 'client' ? valueField.value : valueField.value.trim();
+  const [tier, route] = [tierField, routeField].map((field) => field.value || undefined);
+  lookUp({ rule: ruleField.value, by, value, tier, route });
 };
 byId('reset').onclick = () => run({ ...shown, action: 'reset' });
 byId('block').onclick = () => run({ ...shown, action: 'block', duration: byId<HTMLSelectElement>('duration').value });

@@ -1,0 +1,33 @@
+import { invalid } from '../common/errors.js';
+import type { Controls } from '../http/controls.js';
+import type { Decision } from '../limiter/decision.js';
+import type { Outcome } from '../limiter/outcome.js';
+import type { Limiter } from '../limiter/types.js';
+
+/** What makes decisions: a limiter, or any adapter's `rateLimit` middleware. */
+export type Source = Limiter | Controls;
+
+/** One source or several, as a checked list without repeats. */
+export function toSources(given: Source | readonly Source[]): Source[] {
+  const sources = [...new Set([given].flat())];
+  if (sources.length > 0 && sources.every((source) => typeof source?.store?.status === 'function')) return sources;
+  const remedy = 'Pass what rateLimit() or createLimiter() returns, or an array of those.';
+  throw invalid('INVALID_OPTION', 'source', given, remedy);
+}
+
+/** Whether the source is middleware. */
+export function isMiddleware(source: Source): source is Controls {
+  return 'describe' in source;
+}
+
+/** What a limiter itself said of `key`, where `decision` may be that of a `consumeAll`. */
+export function ownPart({ name }: Limiter, key: string, decision: Decision): Decision {
+  return (decision as Outcome).parts.find((part) => part.name === name && part.key === key) ?? decision;
+}
+
+/** One function that calls each of `stops`, once. */
+export function stopAll(stops: (() => void)[]): () => void {
+  return () => {
+    for (const stop of stops.splice(0)) stop();
+  };
+}

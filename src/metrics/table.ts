@@ -1,0 +1,36 @@
+/** Where the counts of labels past the bound go. */
+const OVERFLOW = '(other)';
+const MOST_ROWS = 2000;
+
+/**
+ * Counters under two labels, in plain numbers. Labels come from configuration, and the bound on rows
+ * is for an application that makes routes or limiters without end.
+ */
+export class Table {
+  readonly #rows = new Map<string, Map<string, Float64Array>>();
+  #size = 0;
+
+  constructor(private readonly width: number) {}
+
+  /** The counters under a pair of labels, which start at 0. */
+  row(first: string, second: string): Float64Array {
+    return this.#rows.get(first)?.get(second) ?? this.#add(first, second);
+  }
+
+  *[Symbol.iterator](): Generator<[first: string, second: string, counts: Float64Array]> {
+    for (const [first, rows] of this.#rows) for (const [second, counts] of rows) yield [first, second, counts];
+  }
+
+  clear(): void {
+    this.#rows.clear();
+    this.#size = 0;
+  }
+
+  #add(first: string, second: string): Float64Array {
+    if (this.#size >= MOST_ROWS && (first !== OVERFLOW || second !== OVERFLOW)) return this.row(OVERFLOW, OVERFLOW);
+    const counts = new Float64Array(this.width);
+    this.#rows.set(first, (this.#rows.get(first) ?? new Map()).set(second, counts));
+    this.#size++;
+    return counts;
+  }
+}

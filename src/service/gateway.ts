@@ -1,0 +1,61 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Engine } from '../http/engine.js';
+import type { PlainRequest } from '../http/plain.js';
+import { nearestEntry } from '../http/proxy.js';
+import type { Refusal } from '../http/refusal.js';
+import { HttpError } from './exchange.js';
+
+/** Puts a refusal in the form that a gateway can pass on. */
+type Dialect = (refusal: Refusal) => Refusal;
+
+/** Caddy and Traefik relay a refusal as it is. */
+export const relayed: Dialect = (refusal) => refusal;
+
+/** nginx reads an answer's headers into one page of memory. */
+const LONGEST_BODY_HEADER = 2000;
+
+/** nginx turns any refusal but 401 and 403 into a 500, and drops the body. Its configuration puts these back. */
+export const forNginx: Dialect = ({ status, headers, body }) => {
+  const json = headers['Content-Type'].includes('json') ? body : JSON.stringify({ message: body });
+  const ascii = json.replace(/[^ -~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const carried = {
+    'Headgate-Status': String(status),
+    'Headgate-Body': ascii.length > LONGEST_BODY_HEADER ? '{}' : ascii,
+  };
+  return { status: 403, headers: { ...headers, ...carried }, body: '' };
+};
+
+/** Forward-auth: decides the request that a gateway is holding. */
+export async function answerGateway(
+  engine: Engine<PlainRequest>,
+  request: IncomingMessage,
+  response: ServerResponse,
+  dialect: Dialect,
+): Promise<void> {
+  const check = await engine.check(toRequest(request));
+  if (check === undefined || check.allowed) {
+    response.writeHead(204, check?.headers()).end();
+    return;
+  }
+  const { status, headers, body } = dialect(await check.refusal());
+  response.writeHead(status, { ...check.headers(), ...headers, 'Content-Length': Buffer.byteLength(body) }).end(body);
+}
+
+/**
+ * Reads only the headers that all three gateways overwrite. The query, X-Original-URI and X-Real-IP can be
+ * the client's own.
+ */
+function toRequest({ headers }: IncomingMessage): PlainRequest {
+  const forwarded = (name: string): string => {
+    const value = headers[name];
+    if (typeof value === 'string' && value !== '') return value;
+    throw new HttpError(400, `The gateway must set ${name}. The package's deploy folder has configurations that do.`);
+  };
+  return {
+    method: forwarded('x-forwarded-method'),
+    path: forwarded('x-forwarded-uri'),
+    // The gateway is trusted whatever `trustProxy` says, so its own peer stands for the connection.
+    peer: nearestEntry(forwarded('x-forwarded-for')),
+    headers: { ...headers, host: headers['x-forwarded-host'] },
+  };
+}

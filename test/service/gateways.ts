@@ -1,0 +1,48 @@
+import { chmodSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { freePort, startServer } from '../support/process.js';
+import { scratch } from './support.js';
+
+/** Starts a gateway on a copy of its shipped folder, in which only the ports, and what `edit` changes, differ. */
+async function start(name, { service, application, token = '', edit = (text) => text }, argsIn) {
+  const dir = scratch();
+  chmodSync(dir, 0o755);
+  const port = await freePort();
+  for (const file of readdirSync(`deploy/${name}`)) {
+    const text = readFileSync(`deploy/${name}/${file}`, 'utf8')
+      .replaceAll('127.0.0.1:8429', new URL(service).host)
+      .replaceAll('127.0.0.1:3000', new URL(application).host)
+      .replace('listen 8080', `listen 127.0.0.1:${port}`)
+      .replace(/^:8080 \{/m, `:${port} {\n\tbind 127.0.0.1`)
+      .replace('Headgate-Token ""', `Headgate-Token "${token}"`);
+    writeFileSync(join(dir, file), edit(text));
+  }
+  const env = { PATH: process.env.PATH, HOME: dir, HEADGATE_TOKEN: token };
+  const server = await startServer(name, argsIn(dir, port), port, { env, cwd: dir });
+  onTestFinished(() => server.stop());
+  return `http://127.0.0.1:${port}`;
+}
+
+function rewrite(file, change) {
+  writeFileSync(file, change(readFileSync(file, 'utf8')));
+}
+
+/** Each starts its program for one test, and gives its URL. */
+export const GATEWAYS = {
+  nginx: (options) =>
+    start('nginx', options, (dir) => {
+      const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
+        (kind) => `${kind}_temp_path ${kind};`,
+      );
+      rewrite(join(dir, 'nginx.conf'), (text) =>
+        text.replace('http {', `http { access_log off; ${temporary.join(' ')}`),
+      );
+      return ['-p', dir, '-c', 'nginx.conf', '-e', 'stderr', '-g', 'daemon off; master_process off; pid nginx.pid;'];
+    }),
+  caddy: (options) =>
+    start('caddy', options, (dir) => {
+      rewrite(join(dir, 'Caddyfile'), (text) => `{\n\tadmin off\n}\n${text}`);
+      return ['run', '--config', 'Caddyfile'];
+    }),
+};
