@@ -20,12 +20,14 @@ export class Allowance {
   /** The window's length, where a rounded reset gave it away. */
   #windowMs = 0;
 
-  learn(answer: Answer, now: number): void {
+  /** Takes in an answer, which came while `inFlight` calls were out, its own among them. */
+  learn(answer: Answer, now: number, inFlight: number): void {
     this.#everRefused ||= answer.refused;
     const quota = this.#quotaOf(answer, now);
     if (quota === undefined) {
-      // No limit was mentioned. An origin that has refused before has one anyway, so it is approached step by step.
-      if (now >= this.resetAt) this.remaining = this.#everRefused ? this.remaining + 1 : Infinity;
+      // No limit was mentioned. An origin that has shown one before is approached a call at a time.
+      if (this.#learntAt === -Infinity) this.remaining = Infinity;
+      else if (this.remaining > 0 || now >= this.resetAt) this.remaining = Math.max(this.remaining, inFlight + 1);
       return;
     }
     // Calls that were in flight together are answered in any order. The one that saw the least left was the last.

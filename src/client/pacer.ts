@@ -49,8 +49,8 @@ export class Pacer {
 
   /** Ends a call's flight, with its answer if it got one. */
   finish(answer?: Answer): void {
+    if (answer !== undefined) this.#allowance.learn(answer, performance.now(), this.#inFlight);
     this.#inFlight--;
-    if (answer !== undefined) this.#allowance.learn(answer, performance.now());
     if (answer !== undefined || this.#inFlight === 0) this.#probingSince = undefined;
     this.#release();
   }

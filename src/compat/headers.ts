@@ -1,5 +1,5 @@
+import { hash } from 'node:crypto';
 import type { Response } from 'express';
-import { digest } from '../common/text.js';
 import { HEADER_NAMES, type HeaderSink, type Styles, toLabel, toSeconds, writeReport } from '../http/headers.js';
 import { memo } from '../http/memo.js';
 import type { Options, RateLimitInfo } from './types.js';
@@ -63,7 +63,7 @@ export function setHeaders(response: Response, info: RateLimitInfo, options: Opt
 }
 
 const PARTITION_DIGITS = 12;
-const partitionKey = memo((key) => btoa(digest(key).slice(0, PARTITION_DIGITS)));
+const partitionKey = memo((key) => btoa(hash('sha256', key).slice(0, PARTITION_DIGITS)));
 
 let lastSecond = Number.NaN;
 let lastDateText = '';

@@ -150,6 +150,20 @@ test('a reset beyond maxWait holds nobody: the server decides', async () => {
   expect(server.times).toEqual([0, 0, 0]);
 });
 
+test('a quota that one route named does not hold the others to it for ever', async () => {
+  const server = fakeServer((n) => reply(200, n === 0 ? { RateLimit: '"login";r=1;t=999999' } : {}), 10);
+  const fetch = createFetch({ fetch: server.fetch });
+  await finished(times(100, () => fetch(URL_A)));
+  expect(server.times.at(-1)).toBeLessThan(100);
+});
+
+test('an error page in place of the first answer after a reset does not let every call go', async () => {
+  const server = fakeServer((n) => (n === 1 ? reply(502) : reply(200, { RateLimit: '"api";r=0;t=1' })), 10);
+  const fetch = createFetch({ fetch: server.fetch });
+  await finished(times(5, () => fetch(URL_A)));
+  expect(server.times).toEqual([0, 1010, 1020, 1020, 2030]);
+});
+
 test('whatever the server says, every call ends within its attempts and its wait', async () => {
   const amount = fc.oneof(fc.nat(4), fc.constantFrom(-1, 0.5, 1e14, 'NaN', ''));
   const answer = fc.record({ status: fc.constantFrom(200, 429, 503), left: amount, reset: amount, after: amount });

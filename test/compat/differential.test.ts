@@ -181,7 +181,10 @@ test('everything that express-rate-limit exports is there', () => {
 test.each([
   ['no mistake', () => [{}]],
   ['an unknown option', () => [{ windowMS: 1 }]],
-  ['retired options', () => [{ onLimitReached() {}, draft_polli_ratelimit_headers: true, validate: { knownOptions: false } }]],
+  [
+    'retired options',
+    () => [{ onLimitReached() {}, draft_polli_ratelimit_headers: true, validate: { knownOptions: false } }],
+  ],
   ['an unknown check', () => [{ validate: { proxy: false } }]],
   ['a limit of 0', () => [{ limit: 0 }]],
   ['an unknown draft', () => [{ standardHeaders: 'draft-99' }]],
