@@ -1,6 +1,8 @@
 import type { NextFunction, Request, Response } from 'express';
+import { toError } from '../adapters/node-http.js';
 import { HeadgateError } from '../common/errors.js';
 import { toSeconds } from '../http/headers.js';
+import { adopt } from '../http/values.js';
 import { checkAddress, checkCount } from './checks.js';
 import { resetAfterMs, setHeaders } from './headers.js';
 import { MemoryStore } from './memory-store.js';
@@ -33,13 +35,13 @@ export function rateLimit(options: Partial<Options> = {}): RateLimitRequestHandl
   /** Counts the request. It awaits only what is pending, so that in memory `next` is called in the same tick. */
   async function middleware(request: Request, response: Response, next: NextFunction): Promise<void> {
     try {
-      const skip = settings.skip(request, response);
-      if (isPending(skip) ? await skip : skip) return next();
+      const skip = adopt(settings.skip(request, response));
+      if (skip instanceof Promise ? await skip : skip) return next();
       const checking = firstRequest;
       firstRequest = false;
       if (checking && options.keyGenerator === undefined) checkAddress(request, settings);
-      const keying = settings.keyGenerator(request, response);
-      const key = isPending(keying) ? await keying : keying;
+      const keying = adopt(settings.keyGenerator(request, response));
+      const key = keying instanceof Promise ? await keying : keying;
 
       let count: ClientRateLimitInfo;
       try {
@@ -55,15 +57,14 @@ export function rateLimit(options: Partial<Options> = {}): RateLimitRequestHandl
       const info = new Info(typeof limit === 'function' ? toLimit(await limit(request, response)) : limit, count, key);
       (request as AugmentedRequest)[settings.requestPropertyName] = info;
       const naming = standardHeaders === 'draft-8' ? valueFor(settings.identifier, request, response) : '';
-      const identifier = isPending(naming) ? await naming : naming;
+      const identifier = naming instanceof Promise ? await naming : naming;
       if (legacyHeaders || standardHeaders) setHeaders(response, info, settings, identifier);
       if (skipFailedRequests || skipSuccessfulRequests) refundWhenSkipped(request, response, info, settings);
 
       if (info.used > info.limit) await refuse(request, response, next, info, settings);
       else next();
     } catch (error) {
-      // Express would take an empty reason for an admission.
-      next(error || new Error('A rate limit callback failed without a reason.'));
+      next(toError(error));
     }
   }
 
@@ -115,12 +116,8 @@ async function refuse(
   info: RateLimitInfo,
   settings: Settings,
 ): Promise<void> {
-  const {
-    legacyHeaders,
-    standardHeaders,
-    retryAfter = toSeconds(resetAfterMs(info, settings.windowMs, Date.now())),
-  } = settings;
-  if (legacyHeaders || standardHeaders) {
+  if (settings.legacyHeaders || settings.standardHeaders) {
+    const retryAfter = settings.retryAfter ?? toSeconds(resetAfterMs(info, settings.windowMs, Date.now()));
     const seconds = await valueFor(retryAfter, request, response);
     if (!response.headersSent) response.setHeader('Retry-After', String(seconds));
   }
@@ -132,10 +129,5 @@ function valueFor<Value extends string | number>(
   request: Request,
   response: Response,
 ): Value | Promise<Value> {
-  return typeof option === 'function' ? option(request, response) : option;
-}
-
-/** Any thenable, not only our realm's promises: taken for a value, a query passed to `skip` would exempt everybody. */
-function isPending<Value>(value: Value | Promise<Value>): value is Promise<Value> {
-  return typeof value === 'object' && typeof (value as Promise<Value> | null)?.then === 'function';
+  return typeof option === 'function' ? adopt(option(request, response)) : option;
 }

@@ -7,7 +7,7 @@ import type { Claim, Decider } from '../stores/store.js';
 import { countingPlan, countOf, DEFAULT_WINDOW_MS, foundIn, hitOn, storedKey, windowEndOf } from './hits.js';
 import { connectionOver, type SendCommandClusterFn, type SendCommandFn } from './send-command.js';
 import { SpentKeys } from './spent-keys.js';
-import type { ClientRateLimitInfo, Logger, Options, Store } from './types.js';
+import type { ClientRateLimitInfo, Logger, Store } from './types.js';
 
 /** Options of {@link RedisStore}. It takes one of `sendCommand` and `sendCommandCluster`. */
 export type RedisStoreOptions = ({ sendCommand: SendCommandFn } | { sendCommandCluster: SendCommandClusterFn }) & {
@@ -48,11 +48,7 @@ export class RedisStore implements Store {
   }
 
   /** Takes the window from the middleware's options. It sends nothing, so Redis need not be up yet. */
-  init({
-    windowMs,
-    limit,
-    logger = console,
-  }: Pick<Options, 'windowMs'> & Partial<Pick<Options, 'logger'>> & { limit?: unknown }): void {
+  init({ windowMs, limit, logger = console }: { windowMs: number; limit?: unknown; logger?: Logger }): void {
     this.#plan = countingPlan(windowMs);
     this.#spent = new SpentKeys(typeof limit === 'function' ? Infinity : Number(limit));
     this.#logger = logger;
