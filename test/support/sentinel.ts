@@ -1,7 +1,7 @@
 import { eventually } from './process.js';
 import { infoField, startRedis } from './redis.js';
 
-/** Starts a primary, its replica, and a Sentinel that fails over after half a second without the primary. */
+/** Starts a primary, its replica, and a Sentinel that fails over after a second without the primary. */
 export async function startSentinel() {
   const name = 'main';
   const args = ['--repl-diskless-sync-delay', 0];
@@ -11,7 +11,7 @@ export async function startSentinel() {
 
   const config = `
     sentinel monitor ${name} 127.0.0.1 ${primary.port} 1
-    sentinel down-after-milliseconds ${name} 500
+    sentinel down-after-milliseconds ${name} 1000
     sentinel failover-timeout ${name} 2000`;
   const sentinel = await startRedis({ args: ['--sentinel'], config });
   await eventually(async () => /master-link-status,ok/.test(String(await sentinel.call('SENTINEL', 'REPLICAS', name))));
