@@ -305,8 +305,10 @@ describe.each([
   ['in memory', memoryStore],
   ['on a store 2 ms away', () => distantStore(2)],
 ])('the pace %s', (_, newStore) => {
-  test.each(ALGORITHMS.filter((kind) => kind !== 'calendar'))('is within 2%% of a %s limit', async (kind) => {
-    const limit = build({ kind, size: 100, windowMs: SECOND, refill: 100 });
+  const limits = ALGORITHMS.filter((kind) => kind !== 'calendar').map((kind) => [kind, 100]);
+
+  test.each([...limits, ['bucket', 2]])('is within 2%% of 100 a second under a %s of %i', async (kind, size) => {
+    const limit = build({ kind, size, windowMs: SECOND, refill: 100 });
     const limiter = createLimiter({ name: 'api', store: newStore(), limit });
     const times = [];
     for (let call = 0; call < 2000; call++) limiter.wait('k').then(() => times.push(Date.now()));

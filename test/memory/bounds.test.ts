@@ -22,6 +22,8 @@ describe('a full store', () => {
     test.each([1, 10])('refused and blocked clients outlast ten times maxKeys, under a limit of %i', async (size) => {
       const { limiter, spend, held } = setUp(daily(size), { maxKeys: 500 });
       const [refused, blocked] = [keysOf('refused', 50), keysOf('blocked', 50)];
+      // These come last, so their rows are the ones that move into the gaps that eviction leaves.
+      spend(keysOf('early', 400));
       spend([...refused, ...refused], size);
       for (const key of blocked) await limiter.block(key, '1h');
       expect(spend(keysOf('flood', 5000))).toBe(5000);
@@ -109,6 +111,7 @@ describe('sweeping', () => {
   test('a slow tier of a bucket is not swept at the pace of a fast one', () => {
     const { limiter, spend } = setUp(tokenBucket({ capacity: 1, refill: '1000/1d' }));
     const slow = { limit: tokenBucket({ capacity: 1, refill: '1/1d' }) };
+    spend(['fast']);
     limiter.consumeSync('slow', slow);
     vi.setSystemTime(START + DAY / 2);
     spend(keysOf('fast', 2000));
