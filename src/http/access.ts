@@ -5,7 +5,7 @@ import { isForwarded } from './proxy.js';
 import { toRanges } from './ranges.js';
 import { readCredential } from './reader.js';
 import type { ExemptOptions, MiddlewareOptions } from './types.js';
-import { toHeaderName, toList } from './values.js';
+import { toHeaderName } from './values.js';
 import type { Visit } from './visit.js';
 
 /** Says something of a request before any rule sees it. */
@@ -45,7 +45,11 @@ const SHORTEST_TOKEN = 16;
 
 function exemptTokens<Req>({ tokens, header = 'x-service-token' }: ExemptOptions): VisitTest<Req> {
   const name = toHeaderName('exempt.header', header);
-  const digests = toList('exempt.tokens', tokens, '[process.env.SERVICE_TOKEN]').map(toTokenDigest);
+  if (!Array.isArray(tokens)) {
+    // Not `invalid`, which would quote what is probably a token.
+    throw new HeadgateError('INVALID_OPTION', 'exempt.tokens must be an array.', { option: 'exempt.tokens' });
+  }
+  const digests = tokens.map(toTokenDigest);
   return (visit) => {
     const token = readCredential(name, visit.reader.header(visit.request, name));
     if (!token) return false;

@@ -36,7 +36,7 @@ export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Read
     throw invalid('INVALID_OPTION', 'proxyHeader', proxyHeader, 'Set `trustProxy` too, or the header is never read.');
   }
   const peerOf: AddressFinder<Req> = address === undefined ? (request) => reader.peer?.(request) : (_, given) => given;
-  if (trustProxy === undefined) return address === undefined ? frameworkAddress(reader) : peerOf;
+  if (trustProxy === undefined) return watched(reader, peerOf, address === undefined ? reader.address : undefined);
   if (trustProxy === false || trustProxy === 0) return peerOf;
 
   const header = toHeaderName('proxyHeader', proxyHeader ?? FORWARDING_HEADERS[0]);
@@ -85,16 +85,20 @@ function forwardedFor(element: string): string {
 
 const WATCH_EVERY = 64;
 
-/** The framework's own address. It says so, once, if there seems to be a proxy that nobody trusts. */
-function frameworkAddress<Req>(reader: Reader<Req>): AddressFinder<Req> {
+/** The framework's `own` address, else the connection's. It says so, once, if there seems to be a proxy that nobody trusts. */
+function watched<Req>(
+  reader: Reader<Req>,
+  peerOf: AddressFinder<Req>,
+  own: Reader<Req>['address'],
+): AddressFinder<Req> {
   const isLocal = toRanges('local', ['loopback', 'private', 'linklocal', '100.64.0.0/10']);
   let seen = 0;
   let warned = false;
-  return (request) => {
-    const address = reader.address === undefined ? reader.peer?.(request) : reader.address(request);
+  return (request, given) => {
+    const address = own === undefined ? peerOf(request, given) : own(request);
     // Behind a proxy nearly every request shows it, so after the first few a sample is enough.
     if (warned || (++seen > WATCH_EVERY && seen % WATCH_EVERY !== 0)) return address;
-    if (isForwarded(reader, request) && address === reader.peer?.(request) && (!address || isLocal(address))) {
+    if (isForwarded(reader, request) && address === peerOf(request, given) && (!address || isLocal(address))) {
       warned = true;
       console.warn(
         'headgate: ignoring a forwarding header from a private address, so all clients of that proxy share one limit. Set `trustProxy` to the number of proxies in front, or to false if there are none.',

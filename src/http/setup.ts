@@ -73,7 +73,6 @@ export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: R
     identify: optionalFunction('identify', options.identify),
     skip: optionalFunction('skip', list?.skip),
     address: optionalFunction('address', options.address),
-    hasAddressOption: options.address !== undefined,
     findAddress: addressFinder(options, reader),
     keyAddress: addressKeyer(options.ipv6Prefix),
     isRefused: toRefused(options),

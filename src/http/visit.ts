@@ -11,8 +11,6 @@ export interface Site<Req> {
   readonly reader: Reader<Req>;
   readonly findAddress: AddressFinder<Req>;
   readonly keyAddress: (address: string | undefined) => string;
-  /** Whether the `address` option stands in for the connection's. */
-  readonly hasAddressOption: boolean;
 }
 
 /** One request as callbacks see it. Nothing is worked out until it is read. */
@@ -67,7 +65,7 @@ export class Visit<Req> implements RequestContext {
 
   /** Whether the client's address is that of the connection, with no proxy's word taken. */
   get isFromPeer(): boolean {
-    return !this.#site.hasAddressOption && this.fullAddress === this.reader.peer?.(this.#request);
+    return this.fullAddress === (this.#optionAddress ?? this.reader.peer?.(this.#request));
   }
 
   /** What a rule counts by when it has no `key`. */

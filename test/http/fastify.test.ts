@@ -1,0 +1,93 @@
+import Fastify from 'fastify';
+import { expect, test, vi } from 'vitest';
+import { rateLimit } from '../../src/adapters/fastify.js';
+import { listen } from './client.js';
+
+const ok = async () => 'ok';
+const limitedBy = (rules) => ({ config: { rateLimit: rules } });
+
+async function serve(app) {
+  await app.ready();
+  return listen(app.server);
+}
+
+test.each([
+  ['before', async (app, limiter) => app.register(limiter)],
+  ['after', (app, limiter) => void app.register(limiter)],
+])(
+  "a route's rules join the plugin's in one decision, when the plugin loads %s the routes",
+  async (_when, register) => {
+    const app = Fastify();
+    const identify = vi.fn();
+    const limiter = rateLimit({ limit: '4/1m', identify });
+    await register(app, limiter);
+    app
+      .get('/search', limitedBy({ limit: '2/1m' }), ok)
+      .get('/health', limitedBy(false), ok)
+      .get('/', ok);
+    const { statuses } = await serve(app);
+    expect(await statuses('/search', ['/search', { method: 'HEAD' }], '/search')).toEqual([200, 200, 429]);
+    expect(identify).toHaveBeenCalledTimes(3);
+    expect(await statuses('/', '/nowhere', '/', '/health')).toEqual([200, 404, 429, 200]);
+    expect(await limiter.peek('GET /search', '127.0.0.1')).toMatchObject({ limit: 2, remaining: 0 });
+  },
+);
+
+test('routes that name a rule share it, and the plugin needs no rule of its own', async () => {
+  const app = Fastify();
+  await app.register(rateLimit, {});
+  await app.register(rateLimit, { name: 'second', limit: '9/1m' });
+  const heavy = limitedBy([{ name: 'heavy', limit: '2/1m' }]);
+  const { statuses } = await serve(app.get('/a', heavy, ok).get('/b', heavy, ok).get('/', ok));
+  expect(await statuses('/a', '/b', '/a', '/')).toEqual([200, 200, 429, 200]);
+});
+
+test('mistakes stop the start', async () => {
+  const app = Fastify();
+  await app.register(rateLimit({}));
+  expect(() => app.get('/a', limitedBy({ max: 5 }), ok)).toThrow(/GET \/a.*"max"/);
+  expect(() => rateLimit({ limit: '1/1m', hook: 'onSend' })).toThrow(/^hook/);
+  await expect(Fastify().register(rateLimit, { limit: 5 }).ready()).rejects.toThrow(/^limit/);
+});
+
+test('callbacks see the body; a rule without any refuses before the body is read', async () => {
+  const app = Fastify().register(rateLimit({}));
+  const parsed = vi.fn(async () => {});
+  app.post('/keyed', limitedBy({ limit: '1/1m', key: ({ body }) => body.email }), ok);
+  app.post('/plain', { ...limitedBy({ limit: '0/1m' }), preValidation: parsed }, ok);
+  const { statuses } = await serve(app);
+  const post = (path, email) => [path, { method: 'POST', json: { email } }];
+  expect(await statuses(post('/keyed', 'a'), post('/keyed', 'b'), post('/keyed', 'a'))).toEqual([200, 200, 429]);
+  expect(await statuses(post('/plain', 'a'))).toEqual([429]);
+  expect(parsed).not.toHaveBeenCalled();
+});
+
+test("as a hook it runs after a route's authentication", async () => {
+  const { hook } = rateLimit({ identify: ({ user }) => user, limit: '0/1m', tiers: { default: '1/1m' } });
+  const authenticate = async (request) => void Object.assign(request, { user: { id: 'ann' } });
+  const { statuses } = await serve(Fastify().get('/', { preHandler: [authenticate, hook] }, ok));
+  expect(await statuses('/', '/')).toEqual([200, 429]);
+});
+
+test('a plugin guards its own scope, per route, and its headers survive an error', async () => {
+  const app = Fastify().get('/open', ok);
+  const scope = async (api) => {
+    api.register(rateLimit({ limit: '1/1m', per: 'route' }));
+    api.get('/a/:id', ok).get('/broken', () => Promise.reject(new Error('broken')));
+  };
+  const { send, statuses } = await serve(app.register(scope, { prefix: '/api' }));
+  expect(await statuses('/api/a/1', '/api/a/2', '/open', '/open')).toEqual([200, 429, 200, 200]);
+  expect(await send('/api/broken')).toMatchObject({ status: 500, headers: { 'x-ratelimit-remaining': '0' } });
+});
+
+test.each([
+  [true, [200, 429]],
+  ['127.0.0.1,10.0.0.1', [200, 200]],
+])('with trustProxy %s the client cannot choose its address', async (trustProxy, expected) => {
+  const { statuses } = await serve(
+    Fastify({ trustProxy })
+      .register(rateLimit({ limit: '1/1m' }))
+      .get('/', ok),
+  );
+  expect(await statuses({ from: '1.1.1.1, 10.0.0.1' }, { from: '2.2.2.2, 10.0.0.1' })).toEqual(expected);
+});
