@@ -23,7 +23,7 @@ test('GET /api/users allows 100 per 15 minutes, and the metrics say so', async (
   const { status, headers } = await example.send('/api/users');
   expect(status).toBe(429);
   expect(headers).toMatchObject({ 'x-ratelimit-limit': '100', 'ratelimit-policy': '"users";q=100;w=900' });
-  expect((await example.send('/metrics')).body).toMatch(/^api_rate_limit_\w+{.*endpoint="\/api\/users".*} 100$/m);
+  expect((await example.send('/metrics')).body).toMatch(/^api_rate_limited_total{endpoint="\/api\/users".*} 2$/m);
 
   await example.stop('SIGINT');
   expect(example.child.exitCode).toBe(0);
@@ -39,6 +39,9 @@ test('every line of the tour works, and only support can unlock', async () => {
   expect(await unlock({})).toBe(401);
   expect(await unlock({ headers: signedIn('demo-pro') })).toBe(403);
   expect(await unlock({ headers: signedIn('demo-support'), json: { ...json, address: 'nowhere' } })).toBe(400);
+
+  const malformed = await example.send('/api/login', { json: 'no object' });
+  expect(malformed).toMatchObject({ status: 400, body: expect.not.stringContaining('node_modules') });
 });
 
 test('two copies on one Redis share the limit, and stop cleanly', async () => {

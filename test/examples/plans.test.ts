@@ -89,6 +89,18 @@ describe('hourly plans by API key', () => {
     expect(await api.send('/', { headers })).toMatchObject({ status: 200, headers: { 'x-ratelimit-plan': plan } });
   });
 
+  test('a changed plan or a revoked key applies at once, and the usage stays', async () => {
+    let account: { id: string; plan: string } | undefined = { id: 'acme', plan: 'free' };
+    const plans = hourlyPlans((await inMemory()).store, async () => account);
+    const api = await listen(proxiedApp().use(plans, ok));
+    const call = { headers: { 'x-api-key': 'demo-acme' } };
+    await api.tally(101, '/', call);
+    account.plan = 'starter';
+    expect((await api.send('/', call)).headers['x-ratelimit-remaining']).toBe('899');
+    account = undefined;
+    expect((await api.send('/', call)).headers['x-ratelimit-limit']).toBe('20');
+  });
+
   test('made-up keys are limited by address, and cause 20 lookups', async () => {
     const { seen, api } = await start();
     const from = '203.0.113.7';
