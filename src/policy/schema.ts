@@ -29,6 +29,7 @@ const respond = z
 const rule = z
   .strictObject({
     name: name.describe("Names the rule's counters, and shows in headers. By default, its methods and paths."),
+    limit: limits,
     tiers: z.record(name, limits).describe("Limits by the caller's tier. default is for known callers of other tiers."),
     cost: units.describe('The units that a request uses. 1 by default.'),
     key: z

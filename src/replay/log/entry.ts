@@ -36,10 +36,16 @@ export function parseRequestLine(line: string): Target {
 
 /** The target of a request whose method and URL a log gives apart. */
 export function toTarget(method: string | undefined, url: string | undefined): Target {
-  if (url === undefined) return { method: method?.toUpperCase(), path: undefined };
+  if (url === undefined) return { method: method && toMethod(method), path: undefined };
   const local = url[0] === '/' ? url : url.replace(ORIGIN, '');
   const end = local.search(PATH_END);
-  return { method: method?.toUpperCase(), path: detach(end < 0 ? local : local.slice(0, end)) || '/' };
+  return { method: method && toMethod(method), path: detach(end < 0 ? local : local.slice(0, end)) || '/' };
+}
+
+/** A method in capitals. The commonest are shared strings, which take no memory and compare at once. */
+export function toMethod(method: string): string {
+  if (method === 'GET') return 'GET';
+  return method === 'POST' ? 'POST' : detach(method.toUpperCase());
 }
 
 /** An HTTP status, or undefined for the `-`, `0` and `null` that servers log when they sent none. */

@@ -1,0 +1,77 @@
+import { HeadgateError } from '../common/errors.js';
+import type { Entry } from './log/entry.js';
+import type { Log } from './log/log.js';
+import type { Simulation } from './simulation.js';
+
+/** A few lines this late are long downloads or sockets, which Apache logs under the time when they began. */
+const FAR_LATE_MS = 60_000;
+const MOST_FAR_LATE = { lines: 1000, share: 0.01 };
+
+const figure = (count: number): string => count.toLocaleString('en');
+
+/** Watches a replay for whatever makes its figures less than exact. */
+export class Caveats {
+  garbled = 0;
+  late = 0;
+  crowded = false;
+  #requests = 0;
+  #farLate = 0;
+  #withoutStatus = 0;
+  readonly #unseenHeaders: Set<string>;
+
+  /** `needsStatus` says that a rule has `count`. */
+  constructor(
+    wantedHeaders: readonly string[],
+    private readonly needsStatus: boolean,
+  ) {
+    this.#unseenHeaders = new Set(wantedHeaders);
+  }
+
+  /** Notes a request before it is decided. Throws once the log proves too disordered to give true figures. */
+  add({ time, path, status, headers }: Entry, now: number): void {
+    this.#requests++;
+    if (path === undefined) this.garbled++;
+    if (status === undefined) this.#withoutStatus++;
+    if (headers !== undefined) for (const name in headers) this.#unseenHeaders.delete(name);
+    if (time >= now) return;
+    this.late++;
+    if (now - time > FAR_LATE_MS && ++this.#farLate > this.#mostFarLate) throw disordered(time, now);
+  }
+
+  /** The caveats, in sentences. */
+  notes(logs: readonly Log[], { clients, endpoints }: Simulation): string[] {
+    const skips = logs.filter(({ skipped }) => skipped > 0);
+    const withoutStatus = this.needsStatus ? this.#withoutStatus : 0;
+    return [
+      ...skips.map(
+        ({ name, skipped, firstSkippedLine }) =>
+          `Unreadable lines in ${name}: ${figure(skipped)}. The first is line ${firstSkippedLine}.`,
+      ),
+      ...[...this.#unseenHeaders].map(
+        (name) => `The policy reads the ${name} header, which no line has. All requests were decided without it.`,
+      ),
+      this.garbled > 0 &&
+        `Garbled requests: ${figure(this.garbled)}. They have no path, so rules with paths do not cover them.`,
+      withoutStatus > 0 && `Requests with no status: ${figure(withoutStatus)}. Rules with count kept them charged.`,
+      this.late > 0 && `Requests too far out of order to be moved: ${figure(this.late)}. They were decided late.`,
+      this.crowded &&
+        'More clients were active at once than a replay holds. It forgot those with the most quota left, so refusals and usage may be understated.',
+      !(clients.exact && endpoints.exact) &&
+        'There were too many clients or endpoints to keep count of all. Those listed may have had more requests than shown.',
+    ].filter((note) => note !== false);
+  }
+
+  get #mostFarLate(): number {
+    return Math.max(MOST_FAR_LATE.lines, MOST_FAR_LATE.share * this.#requests);
+  }
+}
+
+function disordered(time: number, now: number): HeadgateError {
+  const [earlier, later] = [time, now].map((each) => new Date(each).toISOString());
+  const remedy =
+    'If it is several logs joined together, pass them as separate files, in any order; gzip needs no zcat.';
+  return new HeadgateError(
+    'INVALID_LOG',
+    `The log goes back from ${later} to ${earlier}, too far to be put in order. ${remedy}`,
+  );
+}

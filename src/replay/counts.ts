@@ -1,0 +1,22 @@
+/** What became of a request. `shadowRefused` is allowed, though a shadow rule would have refused it. */
+export type Fate = 'allowed' | 'refused' | 'shadowRefused';
+
+/** What became of some requests. */
+export interface Counts {
+  requests: number;
+  refused: number;
+  /** Those allowed that a shadow rule would have refused. */
+  shadowRefused: number;
+}
+
+/** Counts of nothing. */
+export function noCounts(): Counts {
+  return { requests: 0, refused: 0, shadowRefused: 0 };
+}
+
+/** Counts one more request. */
+export function count(counts: Counts, fate: Fate): void {
+  counts.requests++;
+  if (fate === 'refused') counts.refused++;
+  else if (fate === 'shadowRefused') counts.shadowRefused++;
+}

@@ -1,0 +1,18 @@
+import { digest } from '../common/text.js';
+import { parseAddress, plainIPv4 } from '../http/address.js';
+import { memo } from '../http/memo.js';
+
+/** In a reserved range, which no policy has reason to list. */
+function madeUp(name: string): string {
+  return digest(name.toLowerCase()).replace(/(..)(.{4})(.{4})(.{4}).*/, 'ee$1:$2:$3:$4::');
+}
+
+const looked = memo((text) => (parseAddress(text) === undefined ? madeUp(text) : text));
+
+/**
+ * The client's address; or, where a log has a host name or a pseudonym in its place, one made up from that.
+ * The engine would count all that is no address as one client.
+ */
+export function addressOrStandIn(logged: string): string {
+  return plainIPv4(logged) === undefined ? looked(logged) : logged;
+}

@@ -1,0 +1,39 @@
+import { execFileSync } from 'node:child_process';
+import { pathToFileURL } from 'node:url';
+import { chromium } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
+import { save } from '../policy/files.js';
+import { line, lines, START } from '../replay/logs.js';
+import { headgate } from './command.js';
+
+const HOSTILE = `"'><img src=x onerror="document.title='owned'"></code></script><!--&lt ${'W'.repeat(100)}`;
+
+test('the page draws its chart, loads nothing else, and keeps hostile text as text', async () => {
+  const policy = save('<b>.yaml', JSON.stringify({ rules: [{ name: '<i>api</i>', limit: '2/1m' }] }));
+  const hostile = JSON.stringify({ time: START, ip: HOSTILE, method: 'GET', path: `/${HOSTILE}` });
+  const log = save('<img src=x>.log', `${`${hostile}\n`.repeat(7)}nonsense\n${lines(3, (index) => line(index * 60))}`);
+  const file = save('report.html', 'an older report');
+  expect(await headgate(['replay', '-p', policy, '--html', file, log])).toMatchObject({ code: 0 });
+
+  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+  const browser = await chromium.launch({ executablePath, args: ['--host-resolver-rules=MAP * ~NOTFOUND'] });
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage({ viewport: { width: 400, height: 900 } });
+  const events = [];
+  page.on('request', (request) => events.push(request.url()));
+  page.on('pageerror', (error) => events.push(error.message));
+  page.on('console', (message) => events.push(message.text()));
+  await page.goto(pathToFileURL(file).href);
+
+  const texts = (selector) => page.locator(selector).allTextContents();
+  expect(await texts('.tile')).toEqual(['Requests10', 'Allowed, 50.0%5', 'Refused, 50.0%5', 'Lines skipped1']);
+  expect(await texts('tbody tr:first-child code')).toEqual([HOSTILE, `GET /${HOSTILE}`, HOSTILE]);
+  expect(await texts('td')).toContain('<i>api</i>');
+  expect(await page.locator('img, b, i').count()).toBe(0);
+  expect(await page.title()).toBe('Headgate replay of <b>.yaml');
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(400);
+
+  await page.locator('.u-over').hover({ position: { x: 0.4, y: 50 } });
+  await expect.poll(() => texts('.u-value')).toEqual(['2025-01-29 00:00:00', '3', '5']);
+  expect(events).toEqual([pathToFileURL(file).href]);
+});
