@@ -18,17 +18,20 @@ http:
   middlewares:
     headgate:
       chain:
-        middlewares: [headgate-add-token, headgate-ask, headgate-drop-token]
+        middlewares: [headgate-prepare, headgate-ask, headgate-drop-token]
 
-    headgate-add-token:
+    headgate-prepare:
       headers:
         customRequestHeaders:
           Headgate-Token: '{{ env "HEADGATE_TOKEN" }}'
+          # Removed, or a client could send its own through a load balancer that Traefik trusts.
+          X-Forwarded-Method: ""
+          X-Forwarded-Uri: ""
 
     headgate-ask:
       forwardAuth:
         address: http://127.0.0.1:8429/v1/forward-auth
-        # Traefik then writes the X-Forwarded headers itself, whatever the client sent.
+        # Behind a load balancer, make this true, and list the balancer in the entry point's forwardedHeaders.trustedIPs.
         trustForwardHeader: false
 
     # The application has no need of the token.

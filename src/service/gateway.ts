@@ -3,6 +3,7 @@ import type { Engine } from '../http/engine.js';
 import type { PlainRequest } from '../http/plain.js';
 import { nearestEntry } from '../http/proxy.js';
 import type { Refusal } from '../http/refusal.js';
+import type { MiddlewareOptions } from '../http/types.js';
 import { HttpError } from './exchange.js';
 
 /** Puts a refusal in the form that a gateway can pass on. */
@@ -51,11 +52,23 @@ function toRequest({ headers }: IncomingMessage): PlainRequest {
     if (typeof value === 'string' && value !== '') return value;
     throw new HttpError(400, `The gateway must set ${name}. The package's deploy folder has configurations that do.`);
   };
-  return {
-    method: forwarded('x-forwarded-method'),
-    path: forwarded('x-forwarded-uri'),
-    // The gateway is trusted whatever `trustProxy` says, so its own peer stands for the connection.
-    peer: nearestEntry(forwarded('x-forwarded-for')),
-    headers: { ...headers, host: headers['x-forwarded-host'] },
+  const chain = forwarded('x-forwarded-for');
+  const peer = nearestEntry(chain);
+  // The request as the gateway got it, without what the gateway added.
+  const received = {
+    ...headers,
+    host: headers['x-forwarded-host'],
+    'x-forwarded-for': chain.slice(0, Math.max(0, chain.lastIndexOf(','))) || undefined,
+    'x-real-ip': headers['x-real-ip'] === peer ? undefined : headers['x-real-ip'],
   };
+  return { method: forwarded('x-forwarded-method'), path: forwarded('x-forwarded-uri'), peer, headers: received };
+}
+
+/** A policy counts its proxies from the application, the gateway among them, but requests are seen from the gateway. */
+export function beyondGateway({ trustProxy, proxyHeader }: MiddlewareOptions): MiddlewareOptions {
+  // The gateway adds to no other header.
+  const counted = (proxyHeader ?? 'x-forwarded-for').toLowerCase() === 'x-forwarded-for';
+  return counted && typeof trustProxy === 'number' && trustProxy > 0
+    ? { trustProxy: trustProxy - 1, proxyHeader: undefined }
+    : {};
 }

@@ -165,6 +165,7 @@ describe('forward-auth', () => {
   test.each([
     ['', '198.51.100.1, 203.0.113.7'],
     ['trustProxy: 1', '198.51.100.1, 203.0.113.7'],
+    ['trustProxy: 1\nproxyHeader: X-Forwarded-For', '198.51.100.1, 203.0.113.7'],
     ['trustProxy: 2', '198.51.100.1, 203.0.113.7, 10.0.0.1'],
     ['trustProxy: [10.0.0.0/8]', '198.51.100.1, 203.0.113.7, 10.0.0.1'],
     ['trustProxy: [10.0.0.0/8]', '10.0.0.2, 203.0.113.7'],
@@ -175,9 +176,21 @@ describe('forward-auth', () => {
   });
 
   test('exempts a listed client, and no other behind the same gateway', async () => {
-    const { url } = await serviceFor({ policy: 'exempt: { addresses: [10.0.0.0/8] }\nrules: [{ limit: 0/1h }]' });
-    expect((await ask(`${url}/v1/forward-auth`, '10.0.0.1')).status).toBe(204);
+    const { url } = await serviceFor({
+      policy: 'trustProxy: 1\nexempt: { addresses: [10.0.0.0/8] }\nrules: [{ limit: 0/1h }]',
+    });
+    expect((await ask(`${url}/v1/forward-auth`, '10.0.0.1', { 'X-Real-IP': '10.0.0.1' })).status).toBe(204);
     expect((await ask(`${url}/v1/forward-auth`, '10.0.0.1, 203.0.113.7')).status).toBe(429);
+    expect((await ask(`${url}/v1/forward-auth`, '203.0.113.7, 10.0.0.1')).status).toBe(429);
+  });
+
+  test("takes another header's word only from a trusted peer of the gateway", async () => {
+    const policy = 'trustProxy: [10.0.0.0/8]\nproxyHeader: cf-connecting-ip\nrules: [{ limit: 1/1h }]';
+    const { url } = await serviceFor({ policy });
+    const claim = { 'CF-Connecting-IP': '203.0.113.7' };
+    expect((await ask(`${url}/v1/forward-auth`, '198.51.100.1', claim)).status).toBe(204);
+    expect((await ask(`${url}/v1/forward-auth`, '10.0.0.1', claim)).status).toBe(204);
+    expect((await ask(`${url}/v1/forward-auth`, '10.0.0.2', claim)).status).toBe(429);
   });
 
   test('says which header a gateway has left out', async () => {

@@ -12,7 +12,7 @@ import { startService } from '../../src/service/service.js';
 export const TOKEN = 'a-token-for-the-tests';
 export const API_KEY = 'the-key-of-acme';
 
-export const POLICY = `
+export const POLICY = `trustProxy: 1
 callers:
   header: x-api-key
   keys:

@@ -1,5 +1,7 @@
 import { detach } from '../../common/text.js';
+import type { Subject } from '../../http/controls.js';
 import type { RequestEvent, RuleResult } from '../../http/events.js';
+import type { Outcome } from '../../limiter/outcome.js';
 import { Leaders } from './leaders.js';
 import type { RefusedClient, Tally, Timeline } from './protocol.js';
 
@@ -7,7 +9,13 @@ const MINUTES_KEPT = 10;
 const CLIENTS_KEPT_A_MINUTE = 500;
 const LONGEST_REQUEST = 200;
 
-type LastRefusal = Omit<RefusedClient, 'refused'>;
+/** The limit that refused a request, and the method that it was counted under. */
+export type Terms = Pick<Subject, 'limit' | 'method'>;
+
+interface LastRefusal {
+  shown: Omit<RefusedClient, 'refused'>;
+  terms: Terms;
+}
 
 /** What was decided in one minute of the clock. */
 class Minute {
@@ -71,7 +79,12 @@ export class Activity {
     for (const { clients } of this.#recent(epochSecond())) {
       for (const { key, note, count } of clients.top(CLIENTS_KEPT_A_MINUTE)) all.add(key, note, count);
     }
-    return all.top(most).map(({ note, count }) => ({ ...note, refused: count }));
+    return all.top(most).map(({ note, count }) => ({ ...note.shown, refused: count }));
+  }
+
+  /** The terms on which a rule last refused a client, if it has lately. */
+  lastTerms(rule: string, client: string): Terms | undefined {
+    return this.#minutes.map(({ clients }) => clients.noteOf(`${rule}\n${client}`)).findLast(Boolean)?.terms;
   }
 
   #find(second: number): Minute | undefined {
@@ -100,7 +113,10 @@ function firstSecondKept(now: number): number {
   return now - (now % 60) - (MINUTES_KEPT - 1) * 60;
 }
 
-function toLastRefusal(rule: string, { client, tier, route }: RuleResult, event: RequestEvent): LastRefusal {
+function toLastRefusal(rule: string, { client, tier, route, decision }: RuleResult, event: RequestEvent): LastRefusal {
   const request = detach(`${event.method} ${event.path.slice(0, LONGEST_REQUEST)}`);
-  return { rule, client: detach(client), tier, route, request, address: detach(event.address) };
+  return {
+    shown: { rule, client: detach(client), tier, route, request, address: detach(event.address) },
+    terms: { limit: (decision as Outcome).plan.limits, method: event.method },
+  };
 }

@@ -43,13 +43,17 @@ export class Board {
   async run(command: Record<string, unknown>): Promise<State | ClientState> {
     const action = oneOf('action', command.action, ['state', 'peek', 'reset', 'block']);
     if (action === 'state') return this.#state();
-    const entry = this.#entries.get(toText('rule', command.rule));
-    if (entry === undefined) throw invalid('UNKNOWN_RULE', 'rule', command.rule, 'Choose one of the present rules.');
+    const id = toText('rule', command.rule);
+    const entry = this.#entries.get(id);
+    if (entry === undefined) throw invalid('UNKNOWN_RULE', 'rule', id, 'Choose one of the present rules.');
     const { middleware, rule } = entry;
     const subject = toSubject(command);
-    if (action === 'reset') await middleware.reset(rule.name, subject);
+    // Where a function of the request chooses the limit, only a refusal can tell us what it was.
+    const chosen = [rule.limit, ...Object.values(rule.tiers)].includes('function');
+    const measured = { ...subject, ...(chosen && subject.client && this.#activity.lastTerms(id, subject.client)) };
+    if (action === 'reset') await middleware.reset(rule.name, measured);
     if (action === 'block') await middleware.block(rule.name, subject, toText('duration', command.duration));
-    const { allowed, reason, degraded, retryAfterMs, limits } = await middleware.peek(rule.name, subject);
+    const { allowed, reason, degraded, retryAfterMs, limits } = await middleware.peek(rule.name, measured);
     return { allowed, reason, degraded, retryAfterMs, limits };
   }
 

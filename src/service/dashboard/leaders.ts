@@ -27,6 +27,11 @@ export class Leaders<Note> {
     this.#byKey.set(key, { key, count, note });
   }
 
+  /** What was last noted with `key`, if it is still held. */
+  noteOf(key: string): Note | undefined {
+    return this.#byKey.get(key)?.note;
+  }
+
   /** The `most` keys with the highest counts, highest first. */
   top(most: number): Leader<Note>[] {
     return [...this.#byKey.values()].sort((one, other) => other.count - one.count).slice(0, most);

@@ -40,7 +40,7 @@ export const PAGE = `<!doctype html>
   <section class="card">
     <h2>Rules</h2><p>A shadow rule refuses nobody: its count is of those that it would have refused.</p>
     <table>
-      <thead><tr><th>Rule<th>Covers<th>Allows<th class="num">Allowed<th class="num">Refused<th>Share refused</thead>
+      <thead><tr><th>Rule<th>Covers<th>Allows<th class="num">Within limit<th class="num">Refused<th>Share refused</thead>
       <tbody id="rules"></tbody>
     </table>
   </section>

@@ -1,4 +1,4 @@
-import type { State } from '../protocol.js';
+import type { State, Timeline } from '../protocol.js';
 import { ask, keepToken, TokenNeeded } from './api.js';
 import { timeChart } from './chart.js';
 import { byId } from './dom.js';
@@ -29,7 +29,8 @@ async function refresh(): Promise<boolean> {
     showStatus('Live', 'allowed');
     showOverview(state);
     offerRules(state.rules);
-    draw(state.timeline);
+    // The present second is not over, and would show as a dip.
+    draw(state.timeline.map((column) => column.slice(0, -1)) as Timeline);
   } catch (error) {
     if (error instanceof TokenNeeded) {
       showView(false);

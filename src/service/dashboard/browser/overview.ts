@@ -1,5 +1,5 @@
 import type { RefusedClient, RuleState, State, StoreState } from '../protocol.js';
-import { bar, byId, clipped, count, element, row, share } from './dom.js';
+import { bar, byId, type Content, clipped, count, element, row, share } from './dom.js';
 import { lookUp } from './support.js';
 
 /** Shows the totals, the stores, the most refused clients and the rules. */
@@ -31,8 +31,8 @@ function storeTile({ kind, up, keys, usedBytes }: StoreState): HTMLElement {
   return tile('Redis', 'Down', `onStoreError decides; ${count(keys)} keys held here`, 'refused');
 }
 
-function ruleName({ name, shadow }: RuleState): HTMLElement {
-  return element('span', '', name, ' ', shadow ? element('span', 'badge shadow', 'shadow') : '');
+function ruleName({ name, shadow }: RuleState): Content {
+  return shadow ? element('span', '', `${name} `, element('span', 'badge shadow', 'shadow')) : name;
 }
 
 function toneOf({ shadow }: RuleState): string {

@@ -12,6 +12,7 @@ const valueField = byId<HTMLInputElement>('value');
 /** The client on show. Reset and block act on it, whatever has been typed since. */
 let shown: Target;
 let latest: Command;
+let shadowIds: string[] = [];
 
 /** Keeps the form's choices in step with the policy. */
 export function offerRules(rules: readonly RuleState[]): void {
@@ -19,6 +20,7 @@ export function offerRules(rules: readonly RuleState[]): void {
     ruleField,
     rules.map(({ id, name }) => new Option(name, id)),
   );
+  shadowIds = rules.filter(({ shadow }) => shadow).map(({ id }) => id);
   const tiers = new Set(rules.flatMap((rule) => rule.tiers));
   offer(tierField, [new Option('None', ''), ...[...tiers].map((tier) => new Option(tier, tier))]);
   byId('tier-label').hidden = tiers.size === 0;
@@ -56,7 +58,10 @@ async function run(command: Command & Target): Promise<void> {
 function showClient({ rule, by, value, tier, route }: Target, client: ClientState): void {
   shown = { rule, by, value, tier, route };
   byId('who').replaceChildren(clipped(value));
-  byId('standing').replaceChildren(...standing(client));
+  byId('standing').replaceChildren(
+    ...standing(client),
+    shadowIds.includes(rule) ? ' This rule is a shadow, and enforces nothing.' : '',
+  );
   byId('limits').replaceChildren(
     ...client.limits.map(({ name, limit, remaining, windowMs, resetAfterMs }) =>
       row(
