@@ -1,5 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { policyOption, redisOption } from './options.js';
+import { type Command, Option } from 'commander';
+import { between, policyOption, redisOption } from './options.js';
 import type { ServeFlags } from './run-serve.js';
 
 const LOOPBACK = '127.0.0.1';
@@ -43,11 +43,4 @@ export function addServeCommand(program: Command): void {
       const { runServe } = await import('./run-serve.js');
       await runServe(flags, (message) => command.error(`error: ${message}`));
     });
-}
-
-function between(least: number, most: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    throw new InvalidArgumentError(`Pass a whole number from ${least} to ${most}.`);
-  };
 }

@@ -67,7 +67,7 @@ function toRequest(body: Record<string, unknown>): PlainRequest {
   checkOptions('The body', body, FIELDS);
   const { method, path, address, headers, id, tier, cost } = body;
   return {
-    method: toField('method', method, 'GET'),
+    method: toMethod(method),
     path: toField('path', path, '/api/users?page=2'),
     address: toField('address', address, '203.0.113.7'),
     headers: isAbsent(headers) ? undefined : toHeaders(headers),
@@ -75,6 +75,12 @@ function toRequest(body: Record<string, unknown>): PlainRequest {
     tier: isAbsent(tier) ? undefined : toField('tier', tier, 'pro'),
     cost: isAbsent(cost) ? undefined : toCost(cost),
   };
+}
+
+/** A misspelt method would miss its rules unnoticed. */
+function toMethod(value: unknown): string {
+  if (typeof value === 'string' && /^[\w!#$%&'*+.^`|~-]+$/.test(value)) return value;
+  throw invalid('INVALID_OPTION', 'method', value, 'Pass an HTTP method such as "GET".');
 }
 
 function toField(field: string, value: unknown, example: string): string {

@@ -68,7 +68,7 @@ describe('POST /v1/check', () => {
       ['null', /JSON object/],
       [{ ...valid, address: undefined }, /^address/],
       [{ ...valid, path: 7 }, /^path/],
-      [{ ...valid, method: '' }, /^method/],
+      [{ ...valid, method: 'GET ' }, /^method/],
       [{ ...valid, cost: -1 }, /^cost/],
       [{ ...valid, cost: '2' }, /^cost/],
       [{ ...valid, id: {} }, /^id/],
