@@ -5,7 +5,7 @@ import type { Call } from './batch.js';
 import { type FullVerdict, isFull } from './reply.js';
 import { uptimeMs } from './timers.js';
 
-/** The last word from Redis on a key that had no room to spare. */
+/** The last word from Redis on a key that had no room to spare, or that was refused along with one. */
 interface Seen {
   readonly plan: Plan;
   readonly cost: number;
@@ -135,10 +135,9 @@ export class Refusals {
   #forget(claim: Claim): void {
     const seen = this.#find(claim);
     if (seen === undefined) return;
-    const others = this.#allOf(claim.key).filter((each) => each !== seen);
-    this.#old.delete(claim.key);
-    if (others.length > 0) this.#young.set(detach(claim.key), others);
-    else this.#young.delete(claim.key);
+    const all = this.#allOf(claim.key);
+    if (all.length > 1) all.splice(all.indexOf(seen), 1);
+    else if (!this.#young.delete(claim.key)) this.#old.delete(claim.key);
   }
 
   /** Only a refund makes room, and not even that lifts a block. */

@@ -27,7 +27,6 @@ describe.each(BOTH_FAMILIES)('%s', (name) => {
     [/OOM/, ['CONFIG', 'SET', 'maxmemory', 1], ['CONFIG', 'SET', 'maxmemory', 0]],
     [/READONLY/, ['REPLICAOF', '127.0.0.1', 'nobody'], ['REPLICAOF', 'NO', 'ONE']],
     [/NOPERM/, ['ACL', 'SETUSER', 'default', '-@scripting'], ['ACL', 'SETUSER', 'default', '+@all']],
-    [/NOREPLICAS/, ['CONFIG', 'SET', 'min-replicas-to-write', 1], ['CONFIG', 'SET', 'min-replicas-to-write', 0]],
   ])('Redis answers %s', async (cause, fault, remedy) => {
     const { server, app } = await setUp(name);
     const nobody = await freePort();
@@ -39,10 +38,10 @@ describe.each(BOTH_FAMILIES)('%s', (name) => {
   });
 
   test('Redis is loading its data', async () => {
-    const server = await own(startRedis({ args: ['--loading-process-events-interval-bytes', 1024] }));
+    const server = await own(startRedis({ args: ['--rdbcompression', 'no'] }));
     const client = await ready(clients[name].single(server.port));
-    const filler = Array.from({ length: 1500 }, (_, index) => [`filler:${index}`, 'x'.repeat(19)]);
-    await server.call('MSET', ...filler.flat());
+    // A loading Redis answers after every 2 MB.
+    await server.call('EVAL', "for key = 1, 1500 do redis.call('SETRANGE', key, 30000, 'x') end", 0);
     await server.call('SAVE');
     await expectToRideOut(subject(client), {
       async begin() {

@@ -86,6 +86,15 @@ describe("'fallback'", () => {
     expect(await api.consume('ann')).toMatchObject({ allowed: false });
   });
 
+  test('resetting a key under one name leaves its refusal under another', async () => {
+    const { limiter, down } = await open();
+    const [api, search] = [limiter('1/1h'), limiter('1/1h', { name: 'search' })];
+    await Promise.all([api.consume('ann'), search.consume('ann')]);
+    await api.reset('ann');
+    await down();
+    expect([(await api.consume('ann')).allowed, (await search.consume('ann')).allowed]).toEqual([true, false]);
+  });
+
   test('a refund goes to the store that made the charge', async () => {
     const { limiter, down, up } = await open();
     const api = limiter('5/1h');
