@@ -19,10 +19,19 @@ export function describeRedis(url: string): string {
 
 function parseRedisUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
-  // A "/" or "#" in a password makes the rest of it a path or a fragment, which must not be shown as one.
-  if (url && /^rediss?:$/.test(url.protocol) && url.host && /^\/?\d*$/.test(url.pathname) && !url.hash) return url;
+  if (url !== undefined && isSound(url)) return url;
   // The value is left out, since it may hold a password.
   const message =
-    '--redis is not a Redis URL. Pass redis://[user:password@]host[:port][/database], or rediss:// for TLS, with any of / ? # @ in the password percent-encoded.';
+    '--redis is not a Redis URL. Pass redis://[user:password@]host[:port][/database], or rediss:// for TLS, with any of / ? # @ % in the password percent-encoded.';
   throw new HeadgateError('INVALID_OPTION', message, { option: '--redis' });
+}
+
+function isSound({ protocol, username, password, host, pathname, search, hash }: URL): boolean {
+  try {
+    decodeURIComponent(`${username}:${password}`);
+  } catch {
+    return false;
+  }
+  // A bare / ? or # in a password makes the rest of it a path, a query or a fragment, and its start the host.
+  return /^rediss?:$/.test(protocol) && host !== '' && /^\/?\d*$/.test(pathname) && !`${search}${hash}`.includes('@');
 }

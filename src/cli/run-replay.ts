@@ -14,7 +14,7 @@ import { print } from './terminal.js';
 /** Replays the logs and prints the report. */
 export async function runReplay(files: readonly string[], options: ReplayCommandOptions): Promise<void> {
   // By default V8 lets garbage grow to three times what is live before it collects.
-  setFlagsFromString('--heap-growing-percent=40');
+  setFlagsFromString('--heap-growing-percent=30');
   const { policy, json, html, top, forwarded } = options;
   const fields = await loadFields(policy);
   const logs = await Promise.all(distinct(files).map(Log.open));

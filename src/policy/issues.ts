@@ -45,7 +45,8 @@ export function toMistakes(issues: readonly Issue[], data: unknown, within: Fiel
     const meant = issue.code === 'invalid_union' ? issue.errors.find(isOfRightKind) : undefined;
     if (meant !== undefined) return toMistakes(meant, data, path);
     if (issue.code === 'custom') return [{ path, message: `${field} ${issue.message}` }];
-    const secret = NEAR_SECRETS.test(field);
+    // A file that is one long text is no policy, and could be anything.
+    const secret = NEAR_SECRETS.test(field) || (path.length === 0 && issue.code === 'invalid_type');
     if (issue.code !== 'unrecognized_keys') {
       return [{ path, message: `${field} ${faultOf(valueAt(data, path), secret)}. ${issue.message}` }];
     }

@@ -104,7 +104,12 @@ export const policySchema = z
     respond,
   })
   .partial()
-  .extend({ rules: z.array(rule).min(1).describe('All rules that cover a request make one all-or-nothing decision.') })
+  .extend({
+    rules: z
+      .array(rule, 'Write a list of one rule or more, such as [{ limit: 100/1m }].')
+      .min(1)
+      .describe('All rules that cover a request make one all-or-nothing decision.'),
+  })
   .meta({ title: 'Headgate policy' });
 
 /** A policy file's fields, checked, with its limits built. */

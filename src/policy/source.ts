@@ -1,4 +1,4 @@
-import { type Document, isCollection, isMap, isScalar, LineCounter } from 'yaml';
+import { type Document, isCollection, isMap, isScalar } from 'yaml';
 import type { HeadgateError } from '../common/errors.js';
 import { type FieldMistake, type FieldPath, type Mistake, MOST_LISTED, policyError } from './mistakes.js';
 import { checkStructure, startOf } from './structure.js';
@@ -11,26 +11,44 @@ export interface Source {
   error(mistakes: readonly FieldMistake[]): HeadgateError;
 }
 
+/** What copying from a page leaves behind. Each has its honest uses, so it is named only beside another mistake. */
+const LEFTOVERS: readonly [mark: RegExp, message: string][] = [
+  [/^```/m, 'This is a code fence. Remove it.'],
+  [/(?<=^ {0,40}|[:-])\u00a0/m, 'This is a no-break space. Write an ordinary one.'],
+  [/(?<=^|\s)\/\/ /, 'This // starts no comment. Write # in YAML; JSON has none.'],
+];
+
 /** Parses YAML or JSON. `file` names the text in errors. */
-export function parseSource(text: string, file: string): Source {
-  const lineCounter = new LineCounter();
-  const at = (offset: number, message: string): Mistake => {
-    const { line, col } = lineCounter.linePos(offset);
-    return { line, column: col, message };
+export function parseSource(saved: string, file: string): Source {
+  const text = saved.replace(/\r\n?/g, '\n');
+  const at = (offset: number, message: string): Mistake => ({ ...placeOf(text, offset), message });
+  const errorFor = (mistakes: readonly Mistake[], unlisted?: number): HeadgateError => {
+    const leftovers = LEFTOVERS.flatMap(([mark, message]) => (mark.test(text) ? [at(text.search(mark), message)] : []));
+    return policyError(file, [...leftovers, ...mistakes], unlisted);
   };
   const fail: Fail = (offset, message) => {
-    throw policyError(file, [at(offset, message)]);
+    throw errorFor([at(offset, message)]);
   };
 
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), lineCounter, fail);
+  const document = parseDocument(text, fail);
   checkStructure(document, fail);
   return {
     data: toData(document, (message) => fail(text.search(/<<\s*:|$/), message)),
     error(mistakes) {
       const listed = mistakes.slice(0, MOST_LISTED).map(({ path, message }) => at(offsetOf(document, path), message));
-      return policyError(file, listed, mistakes.length - listed.length);
+      return errorFor(listed, mistakes.length - listed.length);
     },
   };
+}
+
+function placeOf(text: string, offset: number): Omit<Mistake, 'message'> {
+  let line = 1;
+  let lineStart = 0;
+  for (let end = text.indexOf('\n'); end >= 0 && end < offset; end = text.indexOf('\n', lineStart)) {
+    line++;
+    lineStart = end + 1;
+  }
+  return { line, column: offset - lineStart + 1 };
 }
 
 function toData(document: Document, failAtMerge: (message: string) => never): unknown {

@@ -1,4 +1,4 @@
-import { Composer, type CST, type Document, type ErrorCode, Lexer, type LineCounter, Parser } from 'yaml';
+import { Composer, type CST, type Document, type ErrorCode, Lexer, Parser } from 'yaml';
 
 /** Throws the error for a mistake at an offset in the text. */
 export type Fail = (offset: number, message: string) => never;
@@ -11,8 +11,8 @@ const DEEPEST = 32;
 const MOST_TOKENS = 3_000_000;
 
 /** The one YAML document in `text`. JSON is YAML too. */
-export function parseDocument(text: string, lineCounter: LineCounter, fail: Fail): Document {
-  const [document, second] = new Composer(OPTIONS).compose(tokensOf(text, lineCounter, fail), true, text.length);
+export function parseDocument(text: string, fail: Fail): Document {
+  const [document, second] = new Composer(OPTIONS).compose(tokensOf(text, fail), true, text.length);
   // Later faults are mostly echoes of the first.
   const [fault] = [...document.errors, ...document.warnings];
   if (fault !== undefined) fail(fault.pos[0], explain(fault.message, fault.code));
@@ -21,9 +21,8 @@ export function parseDocument(text: string, lineCounter: LineCounter, fail: Fail
 }
 
 /** Feeds the parser by hand, to stop it early: left alone, a file of brackets would exhaust the process. */
-function* tokensOf(text: string, lineCounter: LineCounter, fail: Fail): Generator<CST.Token> {
-  const parser = new Parser(lineCounter.addNewLine);
-  lineCounter.addNewLine(0);
+function* tokensOf(text: string, fail: Fail): Generator<CST.Token> {
+  const parser = new Parser();
   let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
@@ -39,7 +38,7 @@ function* tokensOf(text: string, lineCounter: LineCounter, fail: Fail): Generato
 
 const REMEDIES: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'Indent with spaces.',
-  BAD_SCALAR_START: 'Put the value in quotes; if it is a code fence, remove it.',
+  BAD_SCALAR_START: 'Put the value in quotes.',
   TAG_RESOLVE_FAILED: 'Put the value in quotes.',
 };
 

@@ -13,8 +13,8 @@ import { addressOrStandIn } from './stand-in.js';
 import { Tally } from './tally.js';
 import { Timeline } from './timeline.js';
 
-/** What the rules' store may hold, and the meters': some 350,000 and 150,000 keys. */
-const MOST_BYTES = { rules: 64e6, meters: 26e6 };
+/** What the rules' store may hold, and the meters': some 300,000 and 130,000 keys. */
+const MOST_BYTES = { rules: 56e6, meters: 24e6 };
 
 /** A policy's engine on a log's clock, and the record of what it decides. */
 export class Simulation {

@@ -119,10 +119,13 @@ describe('--redis', () => {
     expect(await check()).toEqual(outcome(1, /failed +connection .*timed out/));
   });
 
-  test.each(['hunter2', 'http://:hunter2@127.0.0.1', 'redis://127.0.0.1:1/hunter2@127.0.0.1'])(
-    'refuses the URL %s without quoting it',
-    async (url) => {
-      expect(await check(url)).toEqual(outcome(1, /--redis is not a Redis URL/));
-    },
-  );
+  test.each([
+    'hunter2',
+    'redis://:hunter%zz@127.0.0.1:1',
+    'redis://127.0.0.1:1?hunter2@127.0.0.1',
+    'http://:hunter2@127.0.0.1',
+    'redis://127.0.0.1:1/hunter2@127.0.0.1',
+  ])('refuses the URL %s without quoting it', async (url) => {
+    expect(await check(url)).toEqual(outcome(1, /--redis is not a Redis URL/));
+  });
 });

@@ -135,6 +135,10 @@ describe('a file that is no policy is refused', () => {
   test.each([
     ['empty', '', 'policy.yaml:1:1: rules is missing.'],
     ['a list', '- limit: 1/s', 'policy.yaml:1:1: The policy cannot be this list. Write a mapping'],
+    ['a secret', 'API_KEY=hunter2', 'policy.yaml:1:1: The policy is wrong. Write a mapping'],
+    ['in a code fence', '```yaml\nrules: [{ limit: 1/s }]\n```', 'policy.yaml:1:1: This is a code fence.'],
+    ['with a no-break space', 'rules:\n  - limit:\u00a01/s', 'policy.yaml:2:11: This is a no-break space.'],
+    ['with a comment in JSON', '{\n// why\n"rules": []}', 'policy.yaml:2:1: This // starts no comment.'],
     ['UTF-16', Buffer.from('\uFEFFrules: []', 'utf16le'), 'Save it as UTF-8.'],
     ['over 10 MB', `rules: [{ limit: 1/s }] #`.padEnd(10_000_001, 'x'), 'is over 10 MB'],
     ['runaway aliases', `l0: &l0 ha\n${laughs.join('')}`, 'The aliases expand to over 10 MB'],

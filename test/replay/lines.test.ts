@@ -19,6 +19,7 @@ describe('the common and combined formats', () => {
     ['a user who poses as a time', `203.0.113.7 - a - [01/Jan/2020:00:00:00 +0000] ${STAMP} "GET /a HTTP/1.1" 200 1`],
     ['a virtual host', `x.example:443 203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12 "-" "-"`],
     ["syslog's prefix", `Jan 29 10:00:13 web nginx[7]: 203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12`],
+    ['a coloured prefix', `\u001b[36mweb-1  | \u001b[0m203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12`],
     ['forwarded addresses', `192.0.2.1, 203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12`],
     ['another zone', '203.0.113.7 - - [29/Jan/2025:15:30:13 +0530] "GET /a HTTP/1.1" 200 12'],
     ['an ISO time', '203.0.113.7 - - [2025-01-29T05:00:13-05:00] "GET /a HTTP/1.1" 200 12'],

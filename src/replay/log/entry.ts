@@ -45,7 +45,7 @@ export function toTarget(method: string | undefined, url: string | undefined): T
 /** A method in capitals. The commonest are shared strings, which take no memory and compare at once. */
 export function toMethod(method: string): string {
   if (method === 'GET') return 'GET';
-  return method === 'POST' ? 'POST' : detach(method.toUpperCase());
+  return method === 'POST' ? 'POST' : detach(method.trim().toUpperCase());
 }
 
 /** An HTTP status, or undefined for the `-`, `0` and `null` that servers log when they sent none. */

@@ -4,6 +4,8 @@ import { parseTime } from './time.js';
 type Fields = Readonly<Record<string, unknown>>;
 
 const NO_FIELDS: Fields = {};
+/** What Caddy and pino log for a credential. Taken for a value, it would make all callers one. */
+const REDACTED = /^\[?redacted\]?$/i;
 
 /**
  * Reads a line of JSON, or gives undefined. It knows the field names of Caddy, Traefik, pino-http and
@@ -90,7 +92,7 @@ function headersOf(top: Fields, request: Fields, wanted: readonly string[]): Ent
   for (const name of wanted) {
     const value = headerIn(logged, name) ?? top[`http_${name.replaceAll('-', '_')}`];
     const joined = text(Array.isArray(value) ? value.filter(text).join(', ') : value);
-    if (joined !== undefined) found = { ...found, [name]: joined };
+    if (joined !== undefined && !REDACTED.test(joined)) found = { ...found, [name]: joined };
   }
   return found;
 }

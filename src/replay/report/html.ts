@@ -8,7 +8,7 @@ import type { Report } from './report.js';
 import { type Cell, formatCell, formatPeriod, formatShare, isFigure, type Table, tablesOf } from './tables.js';
 
 const OWN_STYLES = `
-table { min-width: 0 }
+.card > table { min-width: 0 }
 td.num { width: 9% }
 td.num + td:not(.num), th.num + th:not(.num) { padding-left: 16px }
 .clip { max-width: min(80ch, 38vw) }
