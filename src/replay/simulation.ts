@@ -9,7 +9,7 @@ import { count, type Fate, noCounts } from './counts.js';
 import { endpointOf } from './endpoint.js';
 import type { Entry } from './log/entry.js';
 import { RuleRecord } from './rule-record.js';
-import { addressOrStandIn } from './stand-in.js';
+import { addressOrStandIn, STAND_IN_PREFIX } from './stand-in.js';
 import { Tally } from './tally.js';
 import { Timeline } from './timeline.js';
 
@@ -72,7 +72,7 @@ export class Simulation {
     check.finish(status, undefined);
     const results = check.rules;
     const stoodIn = request.address !== undefined && request.address !== address;
-    const nameOf = (client: string): string => (stoodIn && client.startsWith('ee') ? address : client);
+    const nameOf = (client: string): string => (stoodIn && client.startsWith(STAND_IN_PREFIX) ? address : client);
     let fate: Fate = check.allowed ? 'allowed' : 'refused';
     for (const result of results) {
       this.rules.get(result.name)?.add(result, check.allowed, status, nameOf(result.client));

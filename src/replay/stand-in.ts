@@ -2,9 +2,11 @@ import { digest } from '../common/text.js';
 import { parseAddress, plainIPv4 } from '../http/address.js';
 import { memo } from '../http/memo.js';
 
-/** In a reserved range, which no policy has reason to list. */
+/** Starts every stand-in: a reserved range of IPv6, which no policy has reason to list. */
+export const STAND_IN_PREFIX = 'ee';
+
 function madeUp(name: string): string {
-  return digest(name.toLowerCase()).replace(/(..)(.{4})(.{4})(.{4}).*/, 'ee$1:$2:$3:$4::');
+  return digest(name.toLowerCase()).replace(/(..)(.{4})(.{4})(.{4}).*/, `${STAND_IN_PREFIX}$1:$2:$3:$4::`);
 }
 
 const looked = memo((text) => (parseAddress(text) === undefined ? madeUp(text) : text));
