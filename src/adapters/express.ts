@@ -1,3 +1,4 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { NextFunction, Request, Response } from 'express';
 import { type Controls, withControls } from '../http/controls.js';
 import { createEngine } from '../http/engine.js';
@@ -16,9 +17,12 @@ declare global {
   }
 }
 
-/** Express middleware, with `peek`, `reset`, `block` and `on`. It leaves a route's own parameter types alone. */
+/**
+ * Express middleware, with `peek`, `reset`, `block` and `on`. It is typed on Node's request, as body parsers are,
+ * so that the handlers beside it keep their route's parameter types.
+ */
 export type RateLimitMiddleware = Controls<Request> &
-  (<Params>(request: Request<Params>, response: Response, next: NextFunction) => void);
+  ((request: IncomingMessage, response: ServerResponse, next: NextFunction) => void);
 
 /**
  * Makes middleware for Express 4 and 5. Wrong options throw here, as a `HeadgateError`.
@@ -28,8 +32,8 @@ export type RateLimitMiddleware = Controls<Request> &
  */
 export function rateLimit(options: RateLimitOptions<Request, Response>): RateLimitMiddleware {
   const engine = createEngine(options, expressReader);
-  function headgate<Params>(request: Request<Params>, response: Response, next: NextFunction): void {
-    admit<Request, Response>(engine, nodeResponder, request as Request, response, next);
+  function headgate(request: IncomingMessage, response: ServerResponse, next: NextFunction): void {
+    admit<Request, Response>(engine, nodeResponder, request as Request, response as Response, next);
   }
   return withControls(headgate, engine);
 }

@@ -90,10 +90,12 @@ function install(app: FastifyInstance, engine: FastifyEngine, chosen: Phase | un
   if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
 
   const routes = new WeakMap<RouteConfig, { engine: FastifyEngine; phase: Phase }>();
+  const phases = new Set<Phase>(['onRequest']);
   function prepare(config: RouteConfig): { engine: FastifyEngine; phase: Phase } {
     const own = engineFor(engine, config, ownsRoutes);
     const route = { engine: own, phase: chosen ?? (own.hasCallbacks ? 'preHandler' : 'onRequest') };
     routes.set(config, route);
+    phases.add(route.phase);
     return route;
   }
   // This reports a route's mistakes at start-up. It misses routes added before the plugin loads; the hooks do not.
@@ -101,6 +103,8 @@ function install(app: FastifyInstance, engine: FastifyEngine, chosen: Phase | un
   const hookFor =
     (phase: Phase): RateLimitHook =>
     (request, reply, done) => {
+      // By now `onRequest` has met this route, so a phase that no route has needs no look at it.
+      if (!phases.has(phase)) return done();
       const { config } = request.routeOptions;
       const route = routes.get(config) ?? prepare(config);
       if (route.phase === phase) admit(route.engine, fastifyResponder, request, reply, done);

@@ -69,7 +69,7 @@ export function addressKeyer(ipv6Prefix = DEFAULT_IPV6_PREFIX): (text: string | 
 
 /** The dotted address, if `text` is IPv4 as a socket writes it. */
 export function plainIPv4(text: string): string | undefined {
-  const dotted = text.startsWith(MAPPED) ? text.slice(MAPPED.length) : text;
+  const dotted = text[0] === ':' && text.startsWith(MAPPED) ? text.slice(MAPPED.length) : text;
   return PLAIN_IPV4.test(dotted) ? dotted : undefined;
 }
 

@@ -68,7 +68,7 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
     this.reason = from.reason;
     this.degraded = from.degraded;
     this.name = bound?.rule.name ?? 'refuse';
-    this.tier = bound?.allowance.tier ?? hits.find(hasTier)?.allowance.tier;
+    this.tier = bound?.allowance.tier ?? (hits.length > 1 ? hits.find(hasTier)?.allowance.tier : undefined);
     this.#checker = checker;
     this.#visit = visit;
     this.#hits = hits;
@@ -125,12 +125,7 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
     const { styles } = this.#checker;
     if (this.#stack === undefined) {
       if (styles !== undefined) writeHeaders(sink, target, styles, this.#entries);
-      return;
-    }
-    // Each writes its own styles, so that no header is left describing a limit that no longer binds.
-    const shown = this.#stack.filter((check) => check.#checker.styles !== undefined);
-    const entries = shown.flatMap((check) => check.#entries);
-    for (const check of shown) writeHeaders(sink, target, check.#checker.styles as Styles, entries);
+    } else this.#writeStacked(sink, target);
   }
 
   /** The limit's headers, as an object. */
@@ -167,6 +162,13 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
     return settled.includes(true);
   }
 
+  /** Each writes its own styles, so that no header is left describing a limit that no longer binds. */
+  #writeStacked<Target>(sink: HeaderSink<Target>, target: Target): void {
+    const shown = this.#all.filter((check) => check.#checker.styles !== undefined);
+    const entries = shown.flatMap((check) => check.#entries);
+    for (const check of shown) writeHeaders(sink, target, check.#checker.styles as Styles, entries);
+  }
+
   get #all(): readonly Check<Req, Res>[] {
     return this.#stack ?? [this];
   }
@@ -175,14 +177,17 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   get #entries(): Entry[] {
     const hits = this.#hits;
     const outcome = this.#outcome as Outcome;
-    if (hits.length === 1 && !hits[0].plan.shadow) return [{ hit: hits[0], part: outcome }];
-    return hits.map((hit, index) => ({ hit, part: outcome.parts[index] })).filter(({ hit }) => !hit.plan.shadow);
+    return hits.length === 1 && !hits[0].plan.shadow ? [{ hit: hits[0], part: outcome }] : enforced(hits, outcome);
   }
 
   get #ownCharges(): Charge<Req, Res>[] {
     this.#charges ??= this.#hits.map((hit, index) => new Charge(hit, (this.#outcome as Outcome).parts[index]));
     return this.#charges;
   }
+}
+
+function enforced<Req, Res>(hits: readonly Hit<Req, Res>[], outcome: Outcome): Entry[] {
+  return hits.map((hit, index) => ({ hit, part: outcome.parts[index] })).filter(({ hit }) => !hit.plan.shadow);
 }
 
 function hasTier<Req, Res>({ allowance, plan }: Hit<Req, Res>): boolean {

@@ -14,7 +14,7 @@ import { type Description, describeRule } from './describe.js';
 import { CheckEvent, type RateLimitEvents } from './events.js';
 import type { Reader } from './reader.js';
 import type { Hit, Rule } from './rule.js';
-import { type Match, RuleBook } from './rule-book.js';
+import { claimAll, type Match, RuleBook } from './rule-book.js';
 import { type Setup, toSetup, withRules } from './setup.js';
 import type { RateLimitOptions } from './types.js';
 import { adopt, isNothing } from './values.js';
@@ -129,14 +129,19 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     if (isRefused?.(visit)) return this.#conclude(visit, [], undefined, startedAt);
     const matches = book.match(visit);
     if (matches.length === 0 || isExempt?.(visit)) return undefined;
-    if (identify === undefined && skip === undefined && reader.givenCaller === undefined) {
-      return this.#claim(visit, matches, 0, [], startedAt);
-    }
-    return andThen(this.#identify(visit), () =>
-      andThen(adopt(skip?.(visit.request, visit)), (skipped) =>
-        skipped ? undefined : this.#claim(visit, matches, 0, [], startedAt),
-      ),
-    );
+    const asksFirst = identify !== undefined || skip !== undefined || reader.givenCaller !== undefined;
+    return asksFirst ? this.#screen(visit, matches, startedAt) : this.#claim(visit, matches, startedAt);
+  }
+
+  /** Identifies the caller, and asks the `skip` beside `rules`. */
+  #screen(visit: Visit<Req>, matches: readonly Match<Req, Res>[], startedAt: number | undefined): Checked<Req, Res> {
+    const { skip } = this.#setup;
+    return andThen(this.#identify(visit), () => {
+      if (skip === undefined) return this.#claim(visit, matches, startedAt);
+      return andThen(adopt(skip(visit.request, visit)), (skipped) =>
+        skipped ? undefined : this.#claim(visit, matches, startedAt),
+      );
+    });
   }
 
   #identify(visit: Visit<Req>): MaybePromise<void> {
@@ -146,21 +151,14 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return caller instanceof Promise ? caller.then((found) => visit.setCaller(found)) : visit.setCaller(caller);
   }
 
-  /** Adds to `hits` the claims of the matches from `from` on, one at a time, then decides them together. */
-  #claim(
-    visit: Visit<Req>,
-    matches: readonly Match<Req, Res>[],
-    from: number,
-    hits: Hit<Req, Res>[],
-    startedAt: number | undefined,
-  ): Checked<Req, Res> {
-    for (let at = from; at < matches.length; at++) {
-      const hit = matches[at].rule.claim(visit, matches[at].pattern);
-      if (hit instanceof Promise) {
-        return hit.then((made) => this.#claim(visit, matches, at + 1, made ? [...hits, made] : hits, startedAt));
-      }
-      if (hit !== undefined) hits.push(hit);
-    }
+  #claim(visit: Visit<Req>, matches: readonly Match<Req, Res>[], startedAt: number | undefined): Checked<Req, Res> {
+    const hits = claimAll(visit, matches);
+    return hits instanceof Promise
+      ? hits.then((made) => this.#decide(visit, made, startedAt))
+      : this.#decide(visit, hits, startedAt);
+  }
+
+  #decide(visit: Visit<Req>, hits: readonly Hit<Req, Res>[], startedAt: number | undefined): Checked<Req, Res> {
     if (hits.length === 0) return undefined;
     const outcome = decideAll(hits, true);
     if (outcome instanceof Promise) return outcome.then((made) => this.#conclude(visit, hits, made, startedAt));
@@ -174,12 +172,15 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     startedAt: number | undefined,
   ): Check<Req, Res> {
     const check = new Check(this.#setup, visit, hits, outcome);
-    if (startedAt === undefined) return check;
-    const event = new CheckEvent(this.#setup, visit, hits, check, performance.now() - startedAt);
-    this.#events.emit('decision', event);
-    if (!check.allowed) this.#events.emit('refusal', event);
-    if (hits.some(({ plan }, at) => plan.shadow && !outcome?.parts[at].allowed)) this.#events.emit('shadow', event);
+    if (startedAt !== undefined)
+      this.#announce(new CheckEvent(this.#setup, visit, hits, check, performance.now() - startedAt));
     return check;
+  }
+
+  #announce(event: CheckEvent<Req, Res>): void {
+    this.#events.emit('decision', event);
+    if (!event.decision.allowed) this.#events.emit('refusal', event);
+    if (event.hasShadowRefusal) this.#events.emit('shadow', event);
   }
 
   async #counters(name: string, given: Key | Subject<Req>): Promise<Counters<Req, Res>> {

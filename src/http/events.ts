@@ -143,6 +143,11 @@ export class CheckEvent<Req, Res> implements RequestEvent {
     return this.#rules;
   }
 
+  /** Whether a shadow rule would have refused the request. */
+  get hasShadowRefusal(): boolean {
+    return this.#hits.some(({ plan }) => plan.shadow) && this.rules.some(({ shadow, allowed }) => shadow && !allowed);
+  }
+
   get method(): string {
     return countedMethod(this.#visit.method);
   }

@@ -10,6 +10,9 @@ interface Node<Value> {
   readonly open: Value[];
 }
 
+/** The most characters that spell one of a segment's: `%E2%82%AC`. */
+const LONGEST_ESCAPE = 9;
+
 function newNode<Value>(): Node<Value> {
   return { literals: new Map(), parameter: undefined, closed: [], open: [] };
 }
@@ -17,6 +20,9 @@ function newNode<Value>(): Node<Value> {
 /** Finds the patterns that a path matches in any reading. It is a trie, so their number does not matter. */
 export class PathIndex<Value> {
   readonly #root = newNode<Value>();
+
+  /** No longer segment can be a literal of ours, so none is decoded. */
+  #longestSpelling = 0;
 
   add(pattern: Pattern, value: Value): void {
     let node = this.#root;
@@ -26,6 +32,7 @@ export class PathIndex<Value> {
         node = node.parameter;
       } else {
         const folded = foldSegment(segment);
+        this.#longestSpelling = Math.max(this.#longestSpelling, folded.length * LONGEST_ESCAPE);
         const next = node.literals.get(folded) ?? newNode();
         node.literals.set(folded, next);
         node = next;
@@ -37,7 +44,8 @@ export class PathIndex<Value> {
   /** Adds to `found` the value of each pattern that matches, perhaps more than once. */
   collect(path: string, found: Value[]): void {
     if (isSimple(path)) collectSimple(this.#root, path.toLowerCase(), 0, found);
-    else if (path !== '') for (const segments of readings(path)) collectReading(this.#root, segments, found);
+    else if (path !== '')
+      for (const segments of readings(path)) collectReading(this.#root, segments, this.#longestSpelling, found);
   }
 }
 
@@ -56,15 +64,16 @@ function collectSimple<Value>(node: Node<Value>, path: string, slash: number, fo
 }
 
 /** Follows all branches in step, so that a run of empty segments, each optional, costs no more than its length. */
-function collectReading<Value>(root: Node<Value>, segments: readonly string[], found: Value[]): void {
+function collectReading<Value>(root: Node<Value>, segments: readonly string[], longest: number, found: Value[]): void {
   let nodes = new Set([root]);
   const visited = new Set(nodes);
   let settled = false;
   for (const segment of segments) {
     if (settled && segment === '') continue;
     const next = new Set<Node<Value>>(segment === '' ? nodes : []);
+    const folded = segment.length > longest ? undefined : foldSegment(segment);
     for (const { literals, parameter } of nodes) {
-      const literal = literals.get(segment);
+      const literal = folded === undefined ? undefined : literals.get(folded);
       if (literal !== undefined) next.add(literal);
       if (parameter !== undefined) next.add(parameter);
     }

@@ -31,7 +31,9 @@ export function writeHeaders<Target>(
   if (bound.part.reason === 'store-error') return;
   if (bound.hit.terms.wording.labels.length > 0) writeReport(sink, target, styles, toReport(styles, entries, bound));
   if (!styles.legacy) return;
-  const tier = bound.hit.allowance.tierHeader ?? entries.find(hasTier)?.hit.allowance.tierHeader;
+  const tier =
+    bound.hit.allowance.tierHeader ??
+    (entries.length > 1 ? entries.find(hasTier)?.hit.allowance.tierHeader : undefined);
   if (tier !== undefined) sink.set(target, sink.names.plan, tier);
 }
 

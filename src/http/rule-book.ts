@@ -1,7 +1,8 @@
 import { HeadgateError, show } from '../common/errors.js';
+import type { MaybePromise } from '../common/maybe-promise.js';
 import { PathIndex } from './path-index.js';
 import type { Pattern } from './patterns.js';
-import type { Rule } from './rule.js';
+import type { Hit, Rule } from './rule.js';
 import type { Visit } from './visit.js';
 
 /** A rule that covers a request, and the pattern by which it does. */
@@ -51,6 +52,31 @@ export class RuleBook<Req, Res> {
     }
     return found.filter(({ rule }, at) => (at === 0 || rule !== found[at - 1].rule) && rule.covers(visit));
   }
+}
+
+/** The claims of the matches. Their callbacks run one at a time, so one that fails leaves none running. */
+export function claimAll<Req, Res>(
+  visit: Visit<Req>,
+  matches: readonly Match<Req, Res>[],
+): MaybePromise<readonly Hit<Req, Res>[]> {
+  // Made at its full size, which costs less than growing it.
+  const hits = new Array<Hit<Req, Res>>(matches.length);
+  let count = 0;
+  for (let at = 0; at < matches.length; at++) {
+    const hit = matches[at].rule.claim(visit, matches[at].pattern);
+    if (hit instanceof Promise) return claimRest(visit, hits.slice(0, count), hit, matches.slice(at + 1));
+    if (hit !== undefined) hits[count++] = hit;
+  }
+  return count === hits.length ? hits : hits.slice(0, count);
+}
+
+async function claimRest<Req, Res>(
+  visit: Visit<Req>,
+  made: Hit<Req, Res>[],
+  pending: Promise<Hit<Req, Res> | undefined>,
+  rest: readonly Match<Req, Res>[],
+): Promise<readonly Hit<Req, Res>[]> {
+  return made.concat((await pending) ?? [], await claimAll(visit, rest));
 }
 
 function byOrderThenRank<Req, Res>(one: Match<Req, Res>, other: Match<Req, Res>): number {

@@ -1,7 +1,8 @@
 // Routers disagree on what a path means: one decodes it, one resolves `..`, one takes `\` for `/`.
 // So a limit matches every reading of a path, and an exemption only a path that has a single reading.
 
-const ORIGIN = /^[a-z][a-z\d+.-]*:\/\/[^/\\]*/i;
+// With no host, the slashes stay: some read `http:///a/b` as the path `/a/b`, and others as `/b` on the host `a`.
+const ORIGIN = /^[a-z][a-z\d+.-]*:(?:\/\/[^/\\]+)?/i;
 const SIMPLE = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)+$/;
 const AMBIGUOUS = /^[^/]|\/\/|\/\.\.?(?:\/|$)|[\\;]|%(?:2e|2f|5c|25|3b|3f|23|[01].)|[^!-~]/i;
 
@@ -23,15 +24,14 @@ export function isAmbiguous(path: string): boolean {
 
 /** A segment as patterns are compared with it: decoded once, as far as it can be, and in lower case. */
 export function foldSegment(segment: string): string {
-  return (
-    segment.includes('%') ? segment.replace(/(?:%[0-7][\da-f])+|(?:%[89a-f][\da-f])+/gi, decode) : segment
-  ).toLowerCase();
+  return segment.replace(/(?:%[\da-f]{2})+/gi, decode).toLowerCase();
 }
 
 // Unlike decodeURIComponent it never throws, which a path full of broken escapes would make slow.
+const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
+
 function decode(escapes: string): string {
-  const bytes = Uint8Array.from(escapes.split('%').slice(1), (hex) => Number.parseInt(hex, 16));
-  return bytes[0] < 0x80 ? decodeURIComponent(escapes) : new TextDecoder().decode(bytes);
+  return utf8.decode(Uint8Array.from(escapes.split('%').slice(1), (hex) => Number.parseInt(hex, 16)));
 }
 
 /** Each of these is done by some router or proxy, and not by others. */
@@ -41,7 +41,7 @@ const REWRITES: readonly ((path: string) => string)[] = [
   (path) => path.replace(/%2f/gi, '/'),
 ];
 
-/** Every way to read a path, as lists of folded segments. An empty segment may be a parameter, or nothing. */
+/** Every way to read a path, as lists of segments, not yet folded. An empty segment may be a parameter, or nothing. */
 export function readings(path: string): string[][] {
   const spellings = new Set([path.trimEnd()]);
   for (const rewrite of REWRITES) for (const spelling of [...spellings]) spellings.add(rewrite(spelling));
@@ -50,7 +50,7 @@ export function readings(path: string): string[][] {
   spellings.add(path);
 
   return [...spellings].flatMap((spelling) => {
-    const segments = spelling.replace(/^\//, '').split('/').map(foldSegment);
+    const segments = spelling.replace(/^\//, '').replace(/%2e/gi, '.').split('/');
     if (!segments.includes('.') && !segments.includes('..')) return [segments];
     return [segments, resolveDots(segments), resolveDots(segments.filter(Boolean))];
   });

@@ -14,7 +14,18 @@ const word = (text) =>
   mostly(text, text.toUpperCase(), escaped(text[0]) + text.slice(1), text.replace(/./g, escaped), `${text};a=1`);
 const parameter = pick('1', '', '.', '..', '%2e%2E', 'a%2Fb', 'a\\b', '%zz', '%ff', 'a;b', 'é', '%25', '..%2Fhealth');
 const slash = mostly('/', '//', '\\', '/./', '/x/../', '/x/%2e%2e/', '/health/../', '/x//../../', '%2F', '/\\');
-const start = mostly('', 'http://host', 'HTTP://host:80', '//host', '/\\host', 'http://u@host', '/..', '/health/..');
+const start = mostly(
+  '',
+  'http://host',
+  'HTTP://host:80',
+  '//host',
+  '/\\host',
+  'http://u@host',
+  'http://a;b',
+  'http://',
+  '/..',
+  '/health/..',
+);
 const end = mostly('', '/', '//', '?a=/health', '#x', ';a', '/.', '/x/..', '\\', '\u00a0', '?', '/?', '#/../health');
 
 const spelling = pick(...ROUTES.filter(([, route]) => route !== '/')).chain(([method, route]) => {
@@ -67,7 +78,11 @@ describe('patterns', () => {
   const covers = (options, path) => plainEngine({ limit: '9/1m', ...options }).check({ path }) !== undefined;
 
   test.each([
-    ['/api/*', ['/api', '/api/', '/API/a/b', '/%61pi/x', '/x/../api', '/api%2Fx'], ['/', '/apis', '/x/api']],
+    [
+      '/api/*',
+      ['/api', '/api/', '/API/a/b', '/%61pi/x', '/x/../api', '/api%2Fx', 'http:///host/api'],
+      ['/', '/apis', '/x/api'],
+    ],
     ['/users/:id', ['/users/1', '/users/1/', '/users/', '/users/..', '/users/a\\b'], ['/users', '/users/1/posts']],
     ['/café', ['/caf%C3%A9', '/CAF%c3%89', '/café'], ['/cafe']],
     ['/v1/things%3Abatch', ['/v1/things:batch', '/v1/things%3abatch'], ['/v1/things']],
