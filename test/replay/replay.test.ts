@@ -179,3 +179,14 @@ describe('lines too far out of order', () => {
     await expect(run('rules: [{ limit: unlimited }]', day + lines(2000, line))).rejects.toThrow(/separate files/);
   });
 });
+
+test('in a crowd too large to hold, a refused client stays refused, and the report says what it forgot', async () => {
+  const crowd = lines(140_000, (index) => json({ id: index, tier: '' }));
+  const policy = 'rules: [{ limit: { algorithm: token-bucket, capacity: 2, refill: 1/1d } }]';
+  const report = await run(policy, at(0, 0, 0) + crowd + at(1));
+  expect(report.clients[0]).toMatchObject({ name: '203.0.113.7', requests: 4, refused: 2 });
+  expect(report.notes).toEqual([
+    expect.stringMatching(/More clients were active/),
+    expect.stringMatching(/too many clients/),
+  ]);
+});
