@@ -103,7 +103,7 @@ export const slidingWindowCounterLua: LuaTwin = {
     local time, start, used, previous, current, wasClearAt = now, now - now % window, 0, 0, 0
     if state and #state == 24 then
       local written, before, within = unpack('<ddd', state)
-      if written >= start - window and before >= 0 and within >= 0 and ${luaSane('written', 'before + within')} then
+      if written >= start - window and before >= 0 and within >= 0 and before % 1 + within % 1 == 0 and ${luaSane('written', 'before + within')} then
         local wasStart = written - written % window
         if written > now then time = written end
         if wasStart < start then previous = within else start, previous, current = wasStart, before, within end

@@ -40,7 +40,9 @@ const WRAP = 2 ** 52;
 
 /** Declares `name`, the member at a rank, or nil where there is none of ours. */
 const luaMember = (name: string, rank: string): string => `
-  local ${name} = redis.pcall('ZRANGE', KEYS[i], ${rank}, ${rank})[1]
+  local ${name} = redis.pcall('ZRANGE', KEYS[i], ${rank}, ${rank})
+  if ${name}.err and not ${name}.err:find('WRONGTYPE') then error(${name}.err) end
+  ${name} = ${name}[1]
   if ${name} and #${name} ~= ${MEMBER_SIZE} then ${name} = nil end`;
 
 /**

@@ -53,7 +53,7 @@ export const slidingWindowLua: LuaTwin = {
     local used, wasClearAt, newest, count, oldest, total = 0
     if state and #state >= ${HEAD} and (#state - ${HEAD}) % ${ENTRY} == 0 then
       newest, count, oldest, total = unpack('<dddd', state)
-      if newest + window > now and count > 0 and total >= count and ${luaSane('newest', 'total')} then
+      if newest + window > now and count > 0 and total >= count and count % 1 + total % 1 == 0 and ${luaSane('newest', 'total')} then
         used, wasClearAt = total, newest + window
         if oldest + window <= now then
           local entries, left = ${TAIL}, total
