@@ -63,8 +63,12 @@ function byShard(claims: readonly GateClaim[]): GateClaim[][] {
 }
 
 /** Asks one shard. `all` is every claim of the decision, since the strictest policy among them applies. */
-function ask(claims: readonly GateClaim[], charge: boolean, all: readonly GateClaim[]): MaybePromise<Outcome[]> {
-  const verdicts = claims[0].plan.gate.store.decide(claims, charge);
+function ask(
+  claims: readonly GateClaim[],
+  charge: boolean,
+  all: readonly GateClaim[],
+  verdicts = claims[0].plan.gate.store.decide(claims, charge),
+): MaybePromise<Outcome[]> {
   const read = (answered: readonly Verdict[]): Outcome[] =>
     claims.map((claim, index) => Outcome.of(claim, answered[index]));
   if (!(verdicts instanceof Promise)) return read(verdicts);
@@ -84,15 +88,25 @@ function recover(
 /** Charges each shard, and undoes that where another refused. It can refuse too much for a moment, never admit too much. */
 async function askAcross(shards: readonly GateClaim[][], charge: boolean): Promise<Outcome[]> {
   const all = shards.flat();
-  const answers = await Promise.all(shards.map((claims) => ask(claims, charge, all)));
-  const admits = (outcomes: Outcome[]): boolean => outcomes.every(({ allowed, plan }) => allowed || plan.shadow);
-  if (!charge || answers.every(admits)) return answers.flat();
+  const { store } = all[0].plan.gate;
+  const admits = (outcomes: Outcome[] = []): boolean => outcomes.every(({ allowed, plan }) => allowed || plan.shadow);
 
-  const undone = answers.map(async (outcomes, index) => {
+  // Shards that are expected to refuse go first, or a limited client's flood would hold the quota that it shares.
+  const suspects = shards.filter((claims) => charge && store.expectsRefusal?.(claims));
+  let answers = await Promise.all(
+    shards.map((claims) => (suspects.length === 0 || suspects.includes(claims) ? ask(claims, charge, all) : undefined)),
+  );
+  if (suspects.length > 0 && answers.every(admits)) {
+    answers = await Promise.all(shards.map((claims, index) => answers[index] ?? ask(claims, charge, all)));
+  }
+  if (!charge || answers.every(admits)) return answers.flatMap((outcomes) => outcomes ?? []);
+
+  const undone = shards.map(async (claims, index) => {
+    const outcomes = answers[index] ?? [];
     if (!admits(outcomes)) return outcomes;
     // The look follows the refund to the store, so both take one round trip.
-    const [, after] = await Promise.all([amendAll(outcomes, 0), ask(shards[index], false, all)]);
-    return after.map((outcome, part) => (outcome.allowed ? outcome : outcomes[part]));
+    const [, after] = await Promise.all([amendAll(outcomes, 0), ask(claims, false, all, store.glance?.(claims))]);
+    return after.map((outcome, part) => (outcome.allowed ? outcome : (outcomes[part] ?? outcome)));
   });
   return (await Promise.all(undone)).flat();
 }

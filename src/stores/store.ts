@@ -101,6 +101,10 @@ export interface Store {
   shortcut?(plan: Plan): Shortcut | undefined;
   /** Only on a store in several parts: claims are decided together where their keys' shards are equal. */
   shardOf?(key: string): number;
+  /** With `shardOf`: whether one of the claims was last seen out of quota or blocked. */
+  expectsRefusal?(claims: readonly Claim[]): boolean;
+  /** With `shardOf`: `decide` without a charge, for a decision that is refused anyway. It may be a second old. */
+  glance?(claims: readonly Claim[]): Promise<readonly Verdict[]>;
   /** Only on a store that can fail: what decides in this process meanwhile. */
   readonly fallback?: Decider;
 }
