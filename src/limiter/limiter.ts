@@ -90,7 +90,7 @@ export class GateLimiter implements Limiter {
     const maxWaitMs = maxWait === undefined ? Infinity : parseDuration('maxWait', maxWait, 0);
     const startedAt = performance.now();
     const outcome = await this.#room.wait(toKey(key), toCost(cost), maxWaitMs, signal);
-    return this.listening ? this.announce(outcome, outcome, startedAt) : outcome;
+    return this.listening ? this.announce(outcome, outcome, startedAt, true) : outcome;
   }
 
   async refund(decision: Decision): Promise<boolean> {
@@ -130,8 +130,8 @@ export class GateLimiter implements Limiter {
   }
 
   /** Tells listeners of `decision`, in which `part` was this limiter's. */
-  announce(decision: Outcome, part: Outcome, startedAt: number): Outcome {
-    const event = { decision, key: part.key, durationMs: performance.now() - startedAt };
+  announce(decision: Outcome, part: Outcome, startedAt: number, waited = false): Outcome {
+    const event = { decision, key: part.key, durationMs: performance.now() - startedAt, waited };
     this.#events.emit('decision', event);
     if (!part.allowed) this.#events.emit('refusal', event);
     return decision;

@@ -50,6 +50,8 @@ export interface DecisionEvent {
   readonly key: string;
   /** How long the call took. For `wait`, that includes the waiting. */
   readonly durationMs: number;
+  /** Whether the call was `wait`. */
+  readonly waited: boolean;
 }
 
 /** What a limiter's listeners hear: its own decisions, `peek`'s aside, and its store's events. */

@@ -62,7 +62,7 @@ export class DecisionMetrics {
     this.#durations.observe(event.durationMs);
   }
 
-  #countCall(limiter: Limiter, { decision, key, durationMs, waited }: DecisionEvent & { waited?: boolean }): void {
+  #countCall(limiter: Limiter, { decision, key, durationMs, waited }: DecisionEvent): void {
     const { name } = limiter;
     this.#byRule.row(name, name)[column(ownPart(limiter, key, decision), false)]++;
     // Each limiter of a `consumeAll` tells of the same decision, one after another.
