@@ -63,12 +63,13 @@ export abstract class PeriodCounter extends Algorithm {
   }
 }
 
-class FixedWindow extends PeriodCounter {
+/** A period counter whose periods all have one length. */
+export class FixedWindow extends PeriodCounter {
   readonly algorithm: AlgorithmName = 'fixed-window';
 
   constructor(
     sizing: Sizing,
-    private readonly aligned: boolean,
+    readonly aligned: boolean,
   ) {
     super(sizing, `${aligned ? 'f' : 'h'}${sizing.windowMs}`);
   }
@@ -93,7 +94,7 @@ export function periodCounterLua(endOfPeriod: string): Omit<LuaTwin, 'parameters
       local used, wasClearAt = 0
       if state and #state == 16 then
         local endsAt, count = unpack('<dd', state)
-        if now < endsAt and ${luaSane('endsAt', 'count')} then used, wasClearAt = count, endsAt end
+        if now < endsAt and count % 1 == 0 and ${luaSane('endsAt', 'count')} then used, wasClearAt = count, endsAt end
       end`,
     charge: `
       local clearAt = wasClearAt or ${endOfPeriod}

@@ -1,7 +1,8 @@
 import type { LimitsDescription, RuleDescription } from '../http/describe.js';
 import type { CalendarQuota } from '../limits/calendar-quota.js';
 import { DAY_MS } from '../limits/duration.js';
-import type { Algorithm, Limit } from '../limits/limit.js';
+import type { FixedWindow } from '../limits/fixed-window.js';
+import type { Limit } from '../limits/limit.js';
 import type { TokenBucket } from '../limits/token-bucket.js';
 
 const UNITS: readonly [name: string, unitMs: number][] = [
@@ -38,7 +39,7 @@ function period(durationMs: number): string {
 
 /** Whether a fixed window opens at a client's first hit, and not on the clock. */
 export function opensAtFirstHit(limit: Limit): boolean {
-  return (limit as Algorithm).stateId.startsWith('h');
+  return limit.algorithm === 'fixed-window' && !(limit as FixedWindow).aligned;
 }
 
 /** `100 in any 15 minutes`. */

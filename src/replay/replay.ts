@@ -29,7 +29,7 @@ export async function replay(fields: PolicyFields, logs: readonly Log[], options
       caveats.add(entry, simulation.now);
       simulation.decide(entry);
     }
-    caveats.crowded ||= simulation.isCrowded();
+    caveats.crowded ||= await simulation.isCrowded();
   }
 
   const { requests, refused, shadowRefused } = simulation.counts;

@@ -3,7 +3,7 @@ import type { Engine } from '../http/engine.js';
 import type { RuleResult } from '../http/events.js';
 import { type PlainRequest, plainEngine } from '../http/plain.js';
 import type { Policy } from '../policy/options.js';
-import { memoryStore } from '../stores/memory/index.js';
+import { MemoryStore } from '../stores/memory/index.js';
 import type { Store } from '../stores/store.js';
 import { count, type Fate, noCounts } from './counts.js';
 import { endpointOf } from './endpoint.js';
@@ -13,8 +13,8 @@ import { addressOrStandIn, STAND_IN_PREFIX } from './stand-in.js';
 import { Tally } from './tally.js';
 import { Timeline } from './timeline.js';
 
-/** What the rules' store may hold, and the meters'. */
-const MOST_KEYS = { rules: 300_000, meters: 130_000 };
+/** What the rules' store may hold, and the meters': some 300,000 and 130,000 keys. */
+const MOST_BYTES = { rules: 56e6, meters: 24e6 };
 
 /** A policy's engine on a log's clock, and the record of what it decides. */
 export class Simulation {
@@ -37,18 +37,18 @@ export class Simulation {
     this.#forwarded = forwarded;
     this.#engine = plainEngine({
       ...policy,
-      store: memoryStore({ clock, maxKeys: MOST_KEYS.rules }),
+      store: new MemoryStore(Infinity, clock, MOST_BYTES.rules),
     });
-    this.#meterStore = memoryStore({ clock, maxKeys: MOST_KEYS.meters });
+    this.#meterStore = new MemoryStore(Infinity, clock, MOST_BYTES.meters);
     const { rules } = this.#engine.describe();
     this.rules = new Map(rules.map((rule) => [rule.name, new RuleRecord(rule, this.#meterStore)]));
     if (policy.refuse !== undefined) this.#engine.on('refusal', ({ address }) => (this.#refusedAddress = address));
   }
 
   /** Whether a store is full, and forgets keys to take new ones. */
-  isCrowded(): boolean {
-    const nearly = (store: Store, most: number): boolean => store.status().keys > 0.95 * most;
-    return nearly(this.#engine.store, MOST_KEYS.rules) || nearly(this.#meterStore, MOST_KEYS.meters);
+  async isCrowded(): Promise<boolean> {
+    const nearly = async (store: Store, most: number): Promise<boolean> => (await store.usedBytes()) > 0.95 * most;
+    return (await nearly(this.#engine.store, MOST_BYTES.rules)) || nearly(this.#meterStore, MOST_BYTES.meters);
   }
 
   /** Decides a request at its own time; or now, if that has passed. */

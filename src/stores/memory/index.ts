@@ -47,8 +47,8 @@ export class MemoryStore implements Store {
   readonly #counters = new WeakMap<Plan, Counter[]>();
   readonly #events = new Emitter<StoreEvents>(['down', 'up', 'error']);
 
-  constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock) {
-    this.#tables = new Tables(maxKeys, clock);
+  constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock, mostBytes?: number) {
+    this.#tables = new Tables(maxKeys, clock, mostBytes);
     this.#guards = new Guards(this.#tables);
   }
 

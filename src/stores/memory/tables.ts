@@ -35,6 +35,7 @@ export class Tables {
   constructor(
     private readonly maxKeys: number,
     readonly clock: Clock,
+    private readonly mostBytes = MOST_BYTES,
   ) {}
 
   get(id: string): Table | undefined {
@@ -59,7 +60,7 @@ export class Tables {
 
   /** Called after each charge, since the keys already held grow too. */
   trim(now: number): void {
-    while (this.usage.bytes > MOST_BYTES) this.evict(now);
+    while (this.usage.bytes > this.mostBytes) this.evict(now);
   }
 
   /** Removes at least one key: an expired one if it meets any, else the one of least worth. */
