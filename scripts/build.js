@@ -1,10 +1,9 @@
 // Compiles src/ twice: to ES modules in dist/esm and to CommonJS in dist/cjs, each with its types.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 
 // The pages' browser code becomes strings in src/, so that it survives users' bundlers.
-const pages = 'src/service/dashboard/browser/build.js';
-if (existsSync(pages)) await import(`../${pages}`);
+await import('../src/service/dashboard/browser/build.js');
 
 for (const project of ['tsconfig.build.json', 'tsconfig.cjs.json']) {
   const { status } = spawnSync(`npx tsc -p ${project}`, { stdio: 'inherit', shell: true });

@@ -1,5 +1,6 @@
 import { type CallOptions, consumeAll, createLimiter, type Limiter, type LimitSpec, type Store } from 'headgate';
 import { redisStore } from 'headgate/redis';
+import { startCluster } from '../../test/support/cluster.js';
 import { startRedis } from '../../test/support/redis.js';
 import { type Case, concurrently, ensure, type Row, rates, versus } from '../harness.js';
 import { connectAll, type Peer, peersOn, type Setup, sortedSetsOn } from '../redis-peers.js';
@@ -200,6 +201,11 @@ const refusals: Entry['setUp'] = async (store) => {
   return hit;
 };
 
+const threePrimaries: Contest['start'] = async () => {
+  const { ports, stop } = await startCluster();
+  return { port: ports[0], cluster: true, stop };
+};
+
 const threeLimits = [`${ROOMY}/1m`, `${ROOMY}/1h`, `${ROOMY}/1d`];
 
 export default [
@@ -217,6 +223,7 @@ export default [
   situation('one hot key', { keys: 1 }, 4),
   ...[{ keys: 1e6 }, { keys: 1e6, skewed: true }].map((traffic) => situation(describe(traffic), traffic, 2)),
   situation('new keys', undefined, 2),
+  situation('three Cluster primaries', USUAL, 1.5, threePrimaries),
   job('full histories', 2, fullHistories, 1, ({ hit }) => hit),
   job('refusals', 2, refusals, 1, ({ hit }) => primed(hit, 6), 5),
   job('three limits at once', 4, admitting('', threeLimits).setUp, 3, together),
