@@ -168,11 +168,11 @@ describe('peak usage', () => {
 });
 
 describe('lines too far out of order', () => {
-  const day = lines(100_000, (index) => line(86_400 + (index >> 4)));
+  const day = lines(110_000, (index) => line(86_400 + (index >> 4)));
 
   test('are decided late, if they are few', async () => {
     const report = await run('rules: [{ limit: unlimited }]', day + line(0));
-    expect(report).toMatchObject({ requests: 100_001, late: 1, notes: [expect.stringMatching(/out of order/)] });
+    expect(report).toMatchObject({ requests: 110_001, late: 1, notes: [expect.stringMatching(/out of order/)] });
   });
 
   test('are an error, if they would make the figures false', async () => {
@@ -181,7 +181,7 @@ describe('lines too far out of order', () => {
 });
 
 test('in a crowd too large to hold, a refused client stays refused, and the report says what it forgot', async () => {
-  const crowd = lines(140_000, (index) => json({ id: index, tier: '' }));
+  const crowd = lines(160_000, (index) => json({ id: index, tier: '' }));
   const policy = 'rules: [{ limit: { algorithm: token-bucket, capacity: 2, refill: 1/1d } }]';
   const report = await run(policy, at(0, 0, 0) + crowd + at(1));
   expect(report.clients[0]).toMatchObject({ name: '203.0.113.7', requests: 4, refused: 2 });

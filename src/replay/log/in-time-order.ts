@@ -1,8 +1,9 @@
 import { bytesOf, type Entry } from './entry.js';
 import type { Log } from './log.js';
 
-/** The newest entries are held back, up to this much, for the lines that belong before them: some 50,000. */
-const HELD_BYTES = 10 * 2 ** 20;
+/** The newest entries are held back, up to this much, for the lines that belong before them: some 40,000. */
+const HELD_BYTES = 8 * 2 ** 20;
+const RUN_LENGTH = 256;
 
 /** A log's place in the merge. */
 interface Cursor {
@@ -33,9 +34,9 @@ export async function* inTimeOrder(
       await readFurthestBehind(cursors, held);
       // Each open log can be two batches ahead of the furthest behind.
       const keptBytes = cursors.reduce((sum, { batchBytes }) => sum + 2 * batchBytes, heldBytes);
-      if (held.bytes > 1.5 * keptBytes) yield held.takeOldest(keptBytes);
+      if (held.bytes > 2 * keptBytes) yield* held.takeOldest(keptBytes);
     }
-    yield held.takeOldest(0);
+    yield* held.takeOldest(0);
   } finally {
     await Promise.all(cursors.map(({ batches }) => batches.return()));
   }
@@ -77,10 +78,15 @@ class Held {
     return this.bytes - before;
   }
 
-  takeOldest(keptBytes: number): Entry[] {
+  /** Weighing a short run of entries fetches them all into the processor's cache, just before they are used. */
+  *takeOldest(keptBytes: number): Generator<Entry[]> {
     const entries = this.#entries.sort((one, other) => Math.sign(one.time - other.time));
-    let count = 0;
-    while (this.bytes > keptBytes) this.bytes -= bytesOf(entries[count++]);
-    return entries.splice(0, count);
+    let taken = 0;
+    while (this.bytes > keptBytes) {
+      const start = taken;
+      while (this.bytes > keptBytes && taken < start + RUN_LENGTH) this.bytes -= bytesOf(entries[taken++]);
+      yield entries.slice(start, taken);
+    }
+    entries.splice(0, taken);
   }
 }
