@@ -25,8 +25,8 @@ export interface Subject {
   run(calls: number): unknown;
 }
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 7);
-const ROUND_MS = Number(process.env.BENCH_ROUND_MS ?? 150);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+const ROUND_MS = Number(process.env.BENCH_ROUND_MS ?? 400);
 
 export function median(values: readonly number[]): number {
   return percentile(values, 0.5);

@@ -10,7 +10,7 @@ function routedPath({ baseUrl, path }: Request): string {
 }
 
 /** Reads Express's request. */
-export const expressReader = {
+export const expressReader: Reader<Request> = {
   ...nodeReader,
   target: (request) => request.originalUrl,
   routedPath,
@@ -21,4 +21,4 @@ export const expressReader = {
     const trusts: (address: string, hop: number) => boolean = request.app.get('trust proxy fn');
     return trustsAll(trusts, () => trusts(STRANGER, TOO_MANY_HOPS)) ? nearestEntry(forwarded) : request.ip;
   },
-} satisfies Reader<Request>;
+};

@@ -4,7 +4,7 @@ import { LATEST_TIME } from '../common/clock.js';
  * An algorithm's twin in Lua, as pieces of straight-line code. The script lays them into its loops, since
  * in Redis a call costs as much as the arithmetic. They mirror the methods of `Algorithm`, with times for waits.
  *
- * Every piece sees the `parameters`; `now`; `i`, the state's index in KEYS; `call`; `pack` and `unpack`, from
+ * Every piece sees the `parameters`; `ttlStep`; `now`; `i`, the state's index in KEYS; `call`; `pack` and `unpack`, from
  * `struct`; `floor`, `ceil`, `min` and `max`; and, but for `save`, the locals of `load`, which runs first.
  *
  * State is a string unless `save` says otherwise: a head of fixed size, overwritten in place, and an optional tail.
@@ -14,6 +14,8 @@ export interface LuaTwin {
   readonly parameters: readonly string[];
   /** An expression that is false if the arguments do not suit `now`. The script then asks for new ones. */
   readonly requires?: string;
+  /** Where each hit moves `clearAt`: an expression for the window or period, an eighth of which is the `ttlStep`. */
+  readonly span?: string;
   /** Reads `state`, which is false or starts with the head. Declares `used`, and `wasClearAt`, nil if there is no state. */
   readonly load: string;
   /** Adds `cost` but writes nothing. Declares `clearAt` and the new `head`, and sets `tail` if that has changed. */
@@ -36,13 +38,18 @@ export function luaInt(value: string): string {
   return `string.format('%d', ${value})`;
 }
 
-/** The TTL of state that clears at `clearAt`. It runs to the end of that second, so most writes can leave it as it is. */
-export function luaTtl(clearAt: string): string {
-  return luaInt(`max(0, floor((${clearAt}) / 1000) * 1000 + 1000 - now) + ttlMargin`);
+/** The TTL of a key that must last until `time`. */
+export function luaTtl(time: string): string {
+  return luaInt(`max(0, ${time} - now) + ttlMargin`);
 }
 
-/** Whether `clearAt` is past the TTL that was set for `wasClearAt`. */
-export const LUA_OUTLIVES_TTL = 'clearAt - clearAt % 1000 > wasClearAt';
+/** When state that clears at `clearAt` expires: at the next multiple of `ttlStep`, so that most writes can keep the TTL. */
+export function luaExpiry(clearAt: string): string {
+  return `(${clearAt}) - (${clearAt}) % ttlStep + ttlStep`;
+}
+
+/** Whether `clearAt` is past the expiry that was set for `wasClearAt`. */
+export const LUA_OUTLIVES_TTL = 'clearAt - clearAt % ttlStep > wasClearAt';
 
 /** The state's tail, after a head of `headSize` bytes. */
 export function luaTail(headSize: string | number): string {

@@ -7,7 +7,7 @@ import {
   type WindowOptions,
   windowSizing,
 } from './limit.js';
-import { LUA_OUTLIVES_TTL, type LuaTwin, luaInt, luaTtl } from './lua.js';
+import { LUA_OUTLIVES_TTL, type LuaTwin, luaExpiry, luaInt, luaTtl } from './lua.js';
 
 /**
  * The exact sliding window: a hit at `t` counts while `now < t + window`. It keeps an entry for each
@@ -53,6 +53,7 @@ const luaMember = (name: string, rank: string): string => `
  */
 export const slidingWindowLogLua: LuaTwin = {
   parameters: ['window'],
+  span: 'window',
   load: `
     local used, wasClearAt, time, count, total, oldest, base = 0
     ${luaMember('newest', "'-1'")}
@@ -82,7 +83,7 @@ export const slidingWindowLogLua: LuaTwin = {
     if wasClearAt and unpack('<i6', tail, 20) + window <= now then
       call('ZREMRANGEBYSCORE', key, '-inf', ${luaInt('now - window')})
     end
-    if not wasClearAt or ${LUA_OUTLIVES_TTL} then call('PEXPIRE', key, ${luaTtl('clearAt')}) end`,
+    if not wasClearAt or ${LUA_OUTLIVES_TTL} then call('PEXPIRE', key, ${luaTtl(luaExpiry('clearAt'))}) end`,
   drain: `
     local drainedAt, low, high = wasClearAt, 0, 0
     if used - units == 1 then drainedAt = oldest + window
@@ -120,5 +121,5 @@ export const slidingWindowLogLua: LuaTwin = {
     time, count, total = unpack(${MEMBER}, last)
     call('ZREM', key, last)
     call('ZADD', key, ${luaInt('time')}, pack(${MEMBER}, time, count, total, firstTime, (firstTotal - firstCount) % ${WRAP}))
-    call('PEXPIRE', key, ${luaTtl('time + window')})`,
+    call('PEXPIRE', key, ${luaTtl(luaExpiry('time + window'))})`,
 };

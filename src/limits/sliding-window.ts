@@ -49,6 +49,7 @@ const NEWEST_ENTRY = "pack('<i6I6', newest, min(count, 2^48 - 1))";
  */
 export const slidingWindowLua: LuaTwin = {
   parameters: ['window', 'grain'],
+  span: 'window',
   load: `
     local used, wasClearAt, newest, count, oldest, total = 0
     if state and #state >= ${HEAD} and (#state - ${HEAD}) % ${ENTRY} == 0 then

@@ -125,6 +125,7 @@ const luaRefilledAt = (ticks: string): string => `
 /** State: the time, what is spent, and when the bucket will be full, which its TTL covers. */
 export const tokenBucketLua: LuaTwin = {
   parameters: ['ticksPerToken', 'ticksPerMs', 'scale'],
+  span: 'ticksPerToken / scale',
   load: `
     local time, spent, wasClearAt = now, 0
     if state and #state == 24 then

@@ -73,8 +73,8 @@ function forgetExpired(rows: Rows, row: number, now: number): number {
   return row * WIDTH;
 }
 
-/** The same steps in Lua, on the guard at KEYS[i]. It sees what a `LuaTwin`'s `credit` does. */
-export const guardLua = `function()
+/** The same steps in Lua, on the guard at KEYS[i]. It sees what a `LuaTwin` does, and is given the function that writes. */
+export const guardLua = `function(write)
   local function load(i)
     local state = heads[i]
     if state and #state == 40 then
@@ -89,7 +89,7 @@ export const guardLua = `function()
 
   local function save(i, blockedUntil, offences, punished, pending, pendingUntil)
     local keepUntil = max(now, blockedUntil + (offences > 0 and ${DAY_MS} or 0), pending > 0 and now + ${PENDING_MS} or 0)
-    keep(i, keepUntil, pack('<ddddd', blockedUntil, offences, punished, pending, pendingUntil))
+    write(i, pack('<ddddd', blockedUntil, offences, punished, pending, pendingUntil), keepUntil)
   end
 
   local guard = {}

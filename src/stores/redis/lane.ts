@@ -8,7 +8,7 @@ import type { Keyspace } from './keys.js';
 import type { Refusals } from './refusals.js';
 import { Reply } from './reply.js';
 import type { Script } from './script.js';
-import { setImmediate, setTimeout, uptimeMs } from './timers.js';
+import { nextTick, setImmediate, setTimeout, uptimeMs } from './timers.js';
 import { Watchdog } from './watchdog.js';
 
 /** What a store's lanes share. */
@@ -22,7 +22,7 @@ export interface LaneContext {
 
 /** A small batch gets an idle Redis working while Node makes the next; a busy one is better off with few large ones. */
 const CALLS_WHEN_IDLE = 16;
-const CALLS_WHEN_BUSY = 64;
+const CALLS_WHEN_BUSY = 128;
 /** A backlog goes in larger batches still, each of which holds Redis for about a millisecond. */
 const MOST_KEYS = 512;
 /** Enough to keep both sides busy. It is also all that a fault can charge late or twice. */
@@ -42,6 +42,7 @@ export class Lane {
   /** Oldest first. */
   #inFlight: Call[][] = [];
   #flushDue = false;
+  #pause: Promise<void> | undefined;
   readonly #scriptsSent = new Set<Script>();
   /** Assumed until Redis says, since a batch that leaves out guards it needs is sent twice. */
   #hasBlocks = true;
@@ -132,7 +133,9 @@ export class Lane {
         const reply = new Reply(await sending);
         this.#hasBlocks = reply.hasBlocks;
         this.#serverTime = reply.time;
-        if (!reply.wantsAgain) this.#deliver(calls, reply, sentAt);
+        if (reply.wantsAgain) continue;
+        while (this.#pause !== undefined) await this.#pause;
+        this.#deliver(calls, reply, sentAt);
       } catch (error) {
         const message = String((error as Error | undefined)?.message);
         if (message.startsWith('NOSCRIPT')) this.#scriptsSent.clear();
@@ -153,8 +156,22 @@ export class Lane {
       call.resolve(verdicts);
     }
     this.#inFlight.splice(place, 1);
+    if (this.#inFlight.length > 0) this.#pauseDeliveries();
     if (this.#queued >= CALLS_WHEN_IDLE) this.#flush();
     else if (this.#queued > 0) this.#flushSoon();
+  }
+
+  /**
+   * Holds further replies until the calls that this one leads to have been written, which node-redis does at
+   * `setImmediate`. Otherwise all batches travel together, and Node and Redis take turns instead of working at once.
+   */
+  #pauseDeliveries(): void {
+    this.#pause = new Promise((resume) => {
+      nextTick(setImmediate, () => {
+        this.#pause = undefined;
+        resume();
+      });
+    });
   }
 
   #check(): boolean {

@@ -138,7 +138,7 @@ describe('every key has a TTL', () => {
         const ttl = await client.pttl(`headgate:v1:api:${limit.stateId}:${key}`);
         expect(Date.now() + ttl).toBeGreaterThanOrEqual(at + resetAfterMs);
         // A refund does not shorten a TTL, which costs a write.
-        if (key !== 'refunded') expect(before + ttl).toBeLessThan(at + resetAfterMs + 2000);
+        if (key !== 'refunded') expect(before + ttl).toBeLessThan(at + resetAfterMs + limit.windowMs / 8 + 2000);
       }
     },
   );

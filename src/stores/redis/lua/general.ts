@@ -7,6 +7,7 @@ import { KEEP, keyIndex, load, parameters } from './state.js';
 /** A twin's pieces as functions, for the limit at index `at` of the batch. */
 const limitOf = (twin: LuaTwin): string => `
   ${parameters(twin, 'at')}
+  local function keep(i, clearAt, head, wasClearAt, tail) ${twin.save ?? KEEP} end
   return {
     size = batch[at + 1],
     charge = function(i, cost)
@@ -24,12 +25,10 @@ const limitOf = (twin: LuaTwin): string => `
       ${load(twin)}
       ${twin.credit}
     end,
-    save = ${twin.save === undefined ? 'keep' : `function(i, clearAt, head, wasClearAt, tail) ${twin.save} end`},
+    save = keep,
   }`;
 
 const PLANS = `
-local function keep(i, clearAt, head, wasClearAt, tail) ${KEEP} end
-
 local function limitAt(at)
   ${ALGORITHMS.map((name, index) => `if batch[at] == ${index + 1} then ${limitOf(twins[name])} end`).join('\n')}
 end
@@ -47,7 +46,9 @@ local function planAt(at)
     provisional = flags >= 2,
     hasGuard = guarded or lockouts > 0,
   }
-  if plans[at].hasGuard and not guard then guard = (${guardLua})() end
+  if plans[at].hasGuard and not guard then 
+    guard = (${guardLua})(function(i, head, expiry) heads[i], tails[i], expiries[i] = head, '', expiry end)
+  end
   return plans[at]
 end
 

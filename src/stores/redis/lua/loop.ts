@@ -1,7 +1,7 @@
 import type { LuaTwin } from '../../../limits/lua.js';
 import { twins } from '../../../limits/twins.js';
 import { LIMIT_LENGTH, OPS, PLAN_HEAD, RUN_HEAD, type Shape } from '../wire.js';
-import { KEEP, keyIndex, load } from './state.js';
+import { KEEP, keyIndex, load, parameters } from './state.js';
 
 /** One limit of a shape. Its locals end in `n`. */
 interface Part {
@@ -32,16 +32,18 @@ while count > 0 do
 end`;
 }
 
-const numbered = ({ twin, n }: Part): string => twin.parameters.map((name) => name + n).join(', ');
-const bind = (part: Part): string => `local i, ${part.twin.parameters.join(', ')} = i${part.n}, ${numbered(part)}`;
+/** The names that a twin's pieces expect. With several limits, each keeps its values under numbered ones. */
+const names = ({ twin }: Part, suffix: number | '' = ''): string =>
+  [...twin.parameters, 'ttlStep'].map((name) => name + suffix).join(', ');
+const bind = (part: Part): string => `local i, ${names(part)} = i${part.n}, ${names(part, part.n)}`;
 
 function declare(part: Part): string {
   const { twin, n, claim, place } = part;
   const [planAt, costAt] = [RUN_HEAD + claim * 2, RUN_HEAD + claim * 2 + 1];
   return `
 local limit = batch[run + ${planAt}] + ${PLAN_HEAD + place * LIMIT_LENGTH}
-local cost${n}, size${n}, lastClearAt${n} = batch[run + ${costAt}], batch[limit + 1]
-local ${numbered(part)} = ${twin.parameters.map((_, index) => `batch[limit + ${index + 2}]`).join(', ')}`;
+local cost${n}, size${n}, lastClearAt${n}, ${names(part, n)} = batch[run + ${costAt}], batch[limit + 1]
+do ${parameters(twin, 'limit')} ${names(part, n)} = ${names(part)} end`;
 }
 
 function attempt(part: Part): string {
@@ -74,7 +76,7 @@ function commit(part: Part): string {
   const { twin, n } = part;
   return `
   if charging then
-    ${twin.save === undefined ? `local i = i${n}` : bind(part)}
+    ${bind(part)}
     local clearAt, head, wasClearAt, tail = clearAt${n}, head${n}, wasClearAt${n}, tail${n}
     ${twin.save ?? KEEP}
   end

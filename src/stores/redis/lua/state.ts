@@ -1,11 +1,11 @@
-import { LUA_OUTLIVES_TTL, type LuaTwin, luaTail, luaTtl } from '../../../limits/lua.js';
+import { LUA_OUTLIVES_TTL, type LuaTwin, luaExpiry, luaTail, luaTtl } from '../../../limits/lua.js';
 
 // String state is read with one MGET into `stored`, changed in `heads` and `tails`, and written at the end:
 // once a key, however many hits it took.
 
 export const READ_STATE = `
 local stored = call('MGET', spread(KEYS))
-local heads, tails, clearAts = {spread(stored)}, {}, {}
+local heads, tails, expiries = {spread(stored)}, {}, {}
 local order = ARGV[2] and cjson.decode(ARGV[2])`;
 
 /** The index in KEYS of the batch's `use`th use of a key. */
@@ -15,27 +15,32 @@ export const keyIndex = (use: string): string => `(order and order[${use}] or ${
 export const KEEP = `
 heads[i] = head
 if not wasClearAt then
-  tails[i], clearAts[i] = '', clearAt
-elseif tail or tails[i] or ${LUA_OUTLIVES_TTL} then
-  tails[i], clearAts[i] = tail or ${luaTail('#head')}, clearAt
+  tails[i], expiries[i] = '', ${luaExpiry('clearAt')}
+elseif expiries[i] or ${LUA_OUTLIVES_TTL} then
+  tails[i], expiries[i] = tail or ${luaTail('#head')}, ${luaExpiry('clearAt')}
+elseif tail then
+  tails[i] = tail
 end`;
 
-/** SETRANGE keeps the TTL and costs two thirds of SET. A batch's keys mostly share one TTL, which is formatted once. */
+/** The less of a key is written, the less it costs. A batch's keys mostly share one TTL, which is formatted once. */
 export const WRITE_STATE = `
-local ttl, ttlClearAt
+local ttl, ttlExpiry
 for i = 2, #stored do
   local head, tail = heads[i], tails[i]
-  if tail then
-    if clearAts[i] ~= ttlClearAt then ttl, ttlClearAt = ${luaTtl('clearAts[i]')}, clearAts[i] end
+  if not tail then
+    if head ~= stored[i] then call('SETRANGE', KEYS[i], '0', head) end
+  elseif not expiries[i] then
+    call('SET', KEYS[i], head .. tail, 'KEEPTTL')
+  else
+    if expiries[i] ~= ttlExpiry then ttl, ttlExpiry = ${luaTtl('expiries[i]')}, expiries[i] end
     call('SET', KEYS[i], head .. tail, 'PX', ttl)
-  elseif head ~= stored[i] then
-    call('SETRANGE', KEYS[i], '0', head)
   end
 end`;
 
 /** Starts a step of `twin` on the state at `i`. */
 export const load = (twin: LuaTwin): string => `local state, tail = heads[i] ${twin.load}`;
 
-/** Declares the twin's parameters, from the limit at index `at` of the batch. */
-export const parameters = ({ parameters: names }: LuaTwin, at: string): string =>
-  `local ${names.join(', ')} = ${names.map((_, index) => `batch[${at} + ${index + 2}]`).join(', ')}`;
+/** Declares the twin's parameters and its `ttlStep`, a second at least, from the limit at index `at` of the batch. */
+export const parameters = ({ parameters: names, span = '0' }: LuaTwin, at: string): string => `
+  local ${names.join(', ')} = ${names.map((_, index) => `batch[${at} + ${index + 2}]`).join(', ')}
+  local ttlStep = ${span} > 8000 and ${span} / 8 or 1000`;
