@@ -1,7 +1,7 @@
 // Runs the cases in ./suites, each in a child process, and prints a line for each comparison.
 //   npm run bench                  the headline cases
 //   npm run bench -- --all         every case
-//   npm run bench -- redis bucket  the cases whose suite and name hold all of these words
+//   npm run bench -- redis bucket  one suite's cases, or those of them whose names hold all the further words
 //   npm run bench -- --json FILE   also saves the rows
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
@@ -19,9 +19,9 @@ async function casesOf(suite: string): Promise<Case[]> {
   return (await import(`./suites/${suite}.js`)).default;
 }
 
-function chosen(suite: string, { name, wide }: Case): boolean {
+function chosen({ name, wide }: Case): boolean {
   if (words.length === 0) return values.all === true || wide !== true;
-  return words.every((word) => `${suite} ${name}`.toLowerCase().includes(word.toLowerCase()));
+  return words.slice(1).every((word) => name.toLowerCase().includes(word.toLowerCase()));
 }
 
 async function runInChild(suite: string, index: number): Promise<Row[]> {
@@ -40,7 +40,8 @@ async function runAll(): Promise<void> {
   const saved: (Row & { suite: string })[] = [];
   for (const file of readdirSync(new URL('suites', import.meta.url))) {
     const suite = file.replace(/\.ts$/, '');
-    const indexes = (await casesOf(suite)).flatMap((each, index) => (chosen(suite, each) ? [index] : []));
+    if (words.length > 0 && suite !== words[0]) continue;
+    const indexes = (await casesOf(suite)).flatMap((each, index) => (chosen(each) ? [index] : []));
     if (indexes.length > 0) console.log(`\n${suite}`);
     for (const index of indexes) {
       for (const row of await runInChild(suite, index)) {
