@@ -1,3 +1,4 @@
+import { onAbort } from '../common/abort.js';
 import { timerDelay } from '../common/clock.js';
 
 /** A wait that ends by itself, or sooner. */
@@ -23,19 +24,4 @@ export function startWait(delayMs: number, signal: AbortSignal | undefined, onOv
     };
   });
   return { over, end };
-}
-
-const watchers = new WeakMap<AbortSignal, Set<() => void>>();
-
-/** One listener serves all of a signal's waits: Node warns of a leak at the eleventh, and scans them at each change. */
-function onAbort(signal: AbortSignal, watcher: () => void): () => void {
-  const all = watchers.get(signal) ?? new Set();
-  if (!watchers.has(signal)) {
-    watchers.set(signal, all);
-    signal.addEventListener('abort', () => {
-      for (const each of all) each();
-    });
-  }
-  all.add(watcher);
-  return () => all.delete(watcher);
 }

@@ -30,7 +30,7 @@ export function amend(part: Outcome, cost?: number): MaybePromise<boolean> {
 }
 
 /** Amends several parts at once. True if any was amended. */
-export async function amendAll(parts: readonly Outcome[], cost: number): Promise<boolean> {
+export function amendAll(parts: readonly Outcome[], cost: number): MaybePromise<boolean> {
   if (parts.length === 1) return amend(parts[0], cost);
-  return (await Promise.all(parts.map((part) => amend(part, cost)))).includes(true);
+  return Promise.all(parts.map((part) => amend(part, cost))).then((amended) => amended.includes(true));
 }

@@ -49,9 +49,10 @@ export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Deci
   if (limits > MOST_LIMITS)
     throw invalid('INVALID_LIMIT', 'entries', entries, `Pass at most ${MOST_LIMITS} limits in all.`);
 
-  if (!limiters.some(({ listening }) => listening)) return await decideAll(claims, true);
-  const startedAt = performance.now();
-  const outcome = await decideAll(claims, true);
+  const startedAt = limiters.some(({ listening }) => listening) ? performance.now() : undefined;
+  const deciding = decideAll(claims, true);
+  const outcome = deciding instanceof Promise ? await deciding : deciding;
+  if (startedAt === undefined) return outcome;
   for (const [index, part] of outcome.parts.entries()) limiters[index].announce(outcome, part, startedAt);
   return outcome;
 }

@@ -49,8 +49,8 @@ function isLimited({ plan }: GateClaim): boolean {
 }
 
 /** The claims that need the store, in the groups that it can decide together. */
-function byShard(claims: readonly GateClaim[]): GateClaim[][] {
-  const limited = claims.filter(isLimited);
+function byShard(claims: readonly GateClaim[]): (readonly GateClaim[])[] {
+  const limited = claims.every(isLimited) ? claims : claims.filter(isLimited);
   if (limited.length === 0) return [];
   const { store } = limited[0].plan.gate;
   if (store.shardOf === undefined) return [limited];
@@ -86,7 +86,7 @@ function recover(
 }
 
 /** Charges each shard, and undoes that where another refused. It can refuse too much for a moment, never admit too much. */
-async function askAcross(shards: readonly GateClaim[][], charge: boolean): Promise<Outcome[]> {
+async function askAcross(shards: readonly (readonly GateClaim[])[], charge: boolean): Promise<Outcome[]> {
   const all = shards.flat();
   const { store } = all[0].plan.gate;
   const admits = (outcomes: Outcome[] = []): boolean => outcomes.every(({ allowed, plan }) => allowed || plan.shadow);

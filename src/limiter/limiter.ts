@@ -88,9 +88,10 @@ export class GateLimiter implements Limiter {
     checkOptions('wait', options, ['cost', 'maxWait', 'signal']);
     const { cost = 1, maxWait, signal } = options;
     const maxWaitMs = maxWait === undefined ? Infinity : parseDuration('maxWait', maxWait, 0);
-    const startedAt = performance.now();
-    const outcome = await this.#room.wait(toKey(key), toCost(cost), maxWaitMs, signal);
-    return this.listening ? this.announce(outcome, outcome, startedAt, true) : outcome;
+    const startedAt = this.listening ? performance.now() : undefined;
+    const waiting = this.#room.wait(toKey(key), toCost(cost), maxWaitMs, signal);
+    const outcome = waiting instanceof Promise ? await waiting : waiting;
+    return startedAt === undefined ? outcome : this.announce(outcome, outcome, startedAt, true);
   }
 
   async refund(decision: Decision): Promise<boolean> {
@@ -98,7 +99,8 @@ export class GateLimiter implements Limiter {
   }
 
   async settle(decision: Decision, cost: number): Promise<boolean> {
-    const parts = Outcome.from(decision).parts.filter(({ name }) => name === this.name);
+    const { parts: all } = Outcome.from(decision);
+    const parts = all.length === 1 && all[0].name === this.name ? all : all.filter(({ name }) => name === this.name);
     if (parts.length > 0) return this.#amend(parts, toCost(cost));
     throw invalid(
       'INVALID_DECISION',
@@ -163,9 +165,10 @@ export class GateLimiter implements Limiter {
     return andThen(decideOne(plan, key, cost, true), (outcome) => this.announce(outcome, outcome, startedAt));
   }
 
-  async #amend(parts: readonly Outcome[], cost: number): Promise<boolean> {
-    const amended = await amendAll(parts, cost);
-    if (amended) for (const { key } of parts) this.#room.wake(key);
-    return amended;
+  #amend(parts: readonly Outcome[], cost: number): MaybePromise<boolean> {
+    return andThen(amendAll(parts, cost), (amended) => {
+      if (amended) for (const { key } of parts) this.#room.wake(key);
+      return amended;
+    });
   }
 }

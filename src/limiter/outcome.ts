@@ -25,6 +25,8 @@ interface Detail {
 const UNLIMITED: Reading = { size: Infinity, room: Infinity, resetAfterMs: 0, waitMs: 0 };
 const NOT_CHARGED = -1;
 
+const isShadow = ({ plan }: Outcome): boolean => plan.shadow;
+
 function standing({ size, room, resetAfterMs, waitMs }: Reading, blockedMs: number): Standing {
   return {
     allowed: waitMs === 0 && blockedMs === 0,
@@ -93,7 +95,7 @@ export class Outcome implements Decision {
 
   /** The outcome of one decision over `parts`, of which there is at least one. Shadows bind nothing. */
   static join(parts: readonly Outcome[]): Outcome {
-    const enforced = parts.filter((part) => !part.#plan.shadow);
+    const enforced = parts.some(isShadow) ? parts.filter((part) => !isShadow(part)) : parts;
     if (parts.length === 1 && enforced.length === 1) return parts[0];
     const bound = enforced.length > 0 ? binding(enforced) : parts[0];
     const whole = new Outcome(bound.#plan, bound.#key, 0, false, bound.#at, UNLIMITED);
@@ -112,7 +114,7 @@ export class Outcome implements Decision {
 
   get limits(): LimitStatus[] {
     const { parts, verdict } = this.#detail ?? {};
-    if (parts !== undefined) return parts.flatMap((part) => (part.#plan.shadow ? [] : part.limits));
+    if (parts !== undefined) return parts.flatMap((part) => (isShadow(part) ? [] : part.limits));
     return this.#plan.limits.map(({ name = this.name, windowMs }, index) => {
       const { allowed, limit, remaining, retryAfterMs, resetAfterMs } =
         verdict === undefined ? this : standing(verdict.readings[index], verdict.blockedMs);
@@ -145,9 +147,9 @@ export class Outcome implements Decision {
     if (this.#charged === NOT_CHARGED) return undefined;
     const claim = { plan: this.#plan, key: this.#key, cost: this.#charged };
     this.#charged = NOT_CHARGED;
-    const { verdict, decider = this.#plan.gate.store } = this.#detail ?? {};
-    const clearAt = (verdict?.readings ?? [this]).map(({ resetAfterMs }) => this.#at + resetAfterMs);
-    return { claim, decider, clearAt };
+    const readings = this.#detail?.verdict?.readings;
+    const clearAt = readings?.map(({ resetAfterMs }) => this.#at + resetAfterMs) ?? [this.#at + this.resetAfterMs];
+    return { claim, decider: this.#detail?.decider ?? this.#plan.gate.store, clearAt };
   }
 
   #adopt(from: Standing, reason: Reason | undefined): void {

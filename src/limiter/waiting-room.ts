@@ -1,19 +1,14 @@
+import { onAbort } from '../common/abort.js';
 import { invalid } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
 import type { GatePlan } from './gate.js';
-import { Line, type Waiter } from './line.js';
+import { Line } from './line.js';
 import type { Outcome } from './outcome.js';
-
-/** One listener on a signal, for all its waiters: Node warns at eleven listeners, and adds each in linear time. */
-interface Watch {
-  readonly waiters: Map<Waiter, Line>;
-  readonly listener: () => void;
-}
+import type { Waiter } from './waiters.js';
 
 /** A limiter's lines: one for each key that has waiters. */
 export class WaitingRoom {
   readonly #lines = new Map<string, Line>();
-  readonly #watches = new Map<AbortSignal, Watch>();
   #waiting = 0;
 
   constructor(
@@ -59,35 +54,13 @@ export class WaitingRoom {
         <Value>(settle: (value: Value) => void) =>
         (value: Value): void => {
           this.#waiting--;
-          if (signal !== undefined) this.#unwatch(signal, waiter);
+          unwatch?.();
           settle(value);
         };
       const waiter: Waiter = { cost, deadline, resolve: leaving(resolve), reject: leaving(reject) };
       this.#waiting++;
-      if (signal !== undefined) this.#watch(signal).waiters.set(waiter, line);
+      const unwatch = signal && onAbort(signal, () => line.abort(waiter, signal.reason));
       line.join(waiter);
     });
-  }
-
-  #watch(signal: AbortSignal): Watch {
-    let watch = this.#watches.get(signal);
-    if (watch === undefined) {
-      const waiters = new Map<Waiter, Line>();
-      const listener = (): void => {
-        for (const [waiter, line] of waiters) line.abort(waiter, signal.reason);
-      };
-      watch = { waiters, listener };
-      this.#watches.set(signal, watch);
-      signal.addEventListener('abort', listener);
-    }
-    return watch;
-  }
-
-  #unwatch(signal: AbortSignal, waiter: Waiter): void {
-    const { waiters, listener } = this.#watch(signal);
-    waiters.delete(waiter);
-    if (waiters.size > 0) return;
-    this.#watches.delete(signal);
-    signal.removeEventListener('abort', listener);
   }
 }

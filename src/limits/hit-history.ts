@@ -1,4 +1,4 @@
-import { Algorithm, type Rows, type Sizing } from './limit.js';
+import { Algorithm, type Rows, SHORT_LIST, type Sizing } from './limit.js';
 
 // Counts are running totals, so the units in any stretch of the history are one subtraction.
 const NEWEST_TIME = 0;
@@ -85,36 +85,58 @@ export abstract class HitHistory extends Algorithm {
     const newest = cells[at + NEWEST_TIME];
     if (clearAt <= Math.max(now, newest) || chargedAt > newest) return;
 
-    // Any entry may change or go, so all are handled as the list's, and the newest is taken out again.
-    const list = this.closeNewest(rows, row);
-    const index = search(list, 0, chargedAt);
-    if (list[index] - chargedAt < this.grainMs) {
-      const count = list[index + 1] - (index > list[OLDEST] ? list[index - 1] : cells[at + TOTAL_DROPPED]);
-      const returned = Math.min(units, count);
-      for (let later = index + 1; later < list.length; later += 2) list[later] -= returned;
-      if (returned === count) rows.listGrew(-list.splice(index, 2).length);
+    const list = cells[at + OLDEST_TIME] < newest ? rows.listOf(row) : undefined;
+    const index = list === undefined ? 0 : search(list, 0, chargedAt);
+    if (list !== undefined && index < list.length) {
+      if (list[index] - chargedAt < this.grainMs) this.creditOlder(rows, row, list, index, units);
+    } else if (newest - chargedAt < this.grainMs) {
+      const before = list === undefined ? cells[at + TOTAL_DROPPED] : list[list.length - 1];
+      cells[at + TOTAL] = Math.max(before, cells[at + TOTAL] - units);
+      if (cells[at + TOTAL] === before) this.dropNewest(rows, row, list);
     }
-    const empty = list[OLDEST] === list.length;
-    cells[at + OLDEST_TIME] = empty ? -Infinity : list[list[OLDEST]];
-    cells[at + TOTAL] = empty ? 0 : list[list.length - 1];
-    cells[at + NEWEST_TIME] = empty ? -Infinity : list[list.length - 2];
-    if (list.length - list[OLDEST] <= 2) rows.setList(row, undefined);
-    else rows.listGrew(-list.splice(-2).length);
   }
 
-  /** Copies the newest entry to the list, which it returns. */
-  private closeNewest(rows: Rows, row: number): number[] {
+  private creditOlder(rows: Rows, row: number, list: number[], index: number, units: number): void {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const count = list[index + 1] - (index > list[OLDEST] ? list[index - 1] : cells[at + TOTAL_DROPPED]);
+    const returned = Math.min(units, count);
+    for (let later = index + 1; later < list.length; later += 2) list[later] -= returned;
+    cells[at + TOTAL] -= returned;
+    if (returned === count) this.removePair(rows, row, list, index);
+  }
+
+  /** The entry before the newest takes its place, if there is one. */
+  private dropNewest(rows: Rows, row: number, list: number[] | undefined): void {
+    const at = row * WIDTH;
+    if (list === undefined) {
+      rows.cells[at + NEWEST_TIME] = rows.cells[at + OLDEST_TIME] = -Infinity;
+    } else {
+      rows.cells[at + NEWEST_TIME] = list[list.length - 2];
+      this.removePair(rows, row, list, list.length - 2);
+    }
+  }
+
+  private removePair(rows: Rows, row: number, list: number[], index: number): void {
+    const at = row * WIDTH;
+    list.splice(index, 2);
+    rows.listResized(list.length + 2, list.length);
+    rows.cells[at + OLDEST_TIME] = list[list[OLDEST]] ?? rows.cells[at + NEWEST_TIME];
+    if (list[OLDEST] === list.length) rows.setList(row, undefined);
+  }
+
+  /** Moves the newest entry to the list. */
+  private closeNewest(rows: Rows, row: number): void {
     const time = rows.cells[row * WIDTH + NEWEST_TIME];
     const total = rows.cells[row * WIDTH + TOTAL];
-    let list = rows.listOf(row);
+    const list = rows.listOf(row);
     if (list === undefined) {
-      list = [FIRST_PAIR, time, total];
-      rows.setList(row, list);
+      rows.setList(row, [FIRST_PAIR, time, total]);
+    } else if (list.length < SHORT_LIST) {
+      rows.setList(row, list.concat([time, total]));
     } else {
-      list.push(time, total);
-      rows.listGrew(2);
+      rows.listResized(list.length, list.push(time, total));
     }
-    return list;
   }
 
   /** Passes over expired entries, and frees them once they are half of the list, which makes that O(1) a hit. */
@@ -134,6 +156,6 @@ export abstract class HitHistory extends Algorithm {
     for (let index = oldest; index < list.length; index += 2) kept.push(list[index], list[index + 1] - dropped);
     cells[at + TOTAL] -= dropped;
     cells[at + TOTAL_DROPPED] = 0;
-    rows.setList(row, kept.length > FIRST_PAIR ? kept : undefined);
+    rows.setList(row, kept.length > FIRST_PAIR ? kept.slice() : undefined);
   }
 }

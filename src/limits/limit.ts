@@ -34,9 +34,12 @@ export interface Rows {
   listOf(row: number): number[] | undefined;
   /** Replaces or drops a row's list. */
   setList(row: number, list: number[] | undefined): void;
-  /** Tells the store that a list gained or lost numbers in place. */
-  listGrew(numbers: number): void;
+  /** Tells the store that a list has changed its length in place. */
+  listResized(from: number, to: number): void;
 }
+
+/** A list up to this long is replaced rather than grown, since `push` reserves room for 16 more numbers. */
+export const SHORT_LIST = 17;
 
 /**
  * A limit with its arithmetic. Time is always an argument, and only `charge` and `credit` write.

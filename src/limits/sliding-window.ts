@@ -89,6 +89,11 @@ export const slidingWindowLua: LuaTwin = {
   credit: `
     local chargedAt = clearAt - window
     if not wasClearAt or clearAt <= now or clearAt <= newest or chargedAt > newest then return end
+    -- Most refunds come straight after their charge, and leave the tail as it is.
+    if chargedAt == newest and not tail and (units < count or oldest == newest) then
+      local returned = min(units, count)
+      return keep(i, wasClearAt, pack('<dddd', newest, count - returned, oldest, total - returned), wasClearAt)
+    end
 
     local entries = ${TAIL} .. ${NEWEST_ENTRY}
     local at = #entries - ${ENTRY} + 1

@@ -33,11 +33,15 @@ export class Counter implements Shortcut {
     return true;
   }
 
+  fits(key: string, cost: number, now: number): boolean {
+    return this.size > 0 && this.used(this.find(key), now) + cost <= this.size;
+  }
+
   /** Takes the reading for `cost`, having charged it if it fits and `charge` is set. */
   measure(key: string, cost: number, charge: boolean, now: number): void {
-    const { limit, size } = this;
+    const { size } = this;
     const row = this.find(key);
-    const used = row < 0 ? 0 : limit.used((this.table as Table).page, row, now);
+    const used = this.used(row, now);
     if (charge && cost > 0 && used + cost <= size) {
       this.room = size - used - cost;
       this.waitMs = 0;
@@ -61,6 +65,10 @@ export class Counter implements Shortcut {
 
   forget(key: string): void {
     this.tables.get(this.id)?.delete(key);
+  }
+
+  private used(row: number, now: number): number {
+    return row < 0 ? 0 : this.limit.used((this.table as Table).page, row, now);
   }
 
   private inspect(row: number, used: number, cost: number, now: number): void {

@@ -70,20 +70,20 @@ export class MemoryStore implements Store {
 
   decide(claims: readonly Claim[], charge: boolean): Verdict[] {
     const now = this.#tables.clock();
-    const verdicts = claims.map((claim) => this.#measure(claim, false, now));
-    if (!charge) return verdicts;
-    const admitted = verdicts.every((verdict, index) => claims[index].plan.shadow || fits(verdict));
-    return verdicts.map((verdict, index) => {
-      if (!fits(verdict)) return this.#refuse(claims[index], verdict);
-      return admitted ? this.#admit(claims[index], now) : verdict;
+    if (!charge) return claims.map((claim) => this.#measure(claim, false, now));
+    const admitted = claims.every((claim) => claim.plan.shadow || this.#fits(claim, now));
+    return claims.map((claim) => {
+      if (admitted && (!claim.plan.shadow || this.#fits(claim, now))) return this.#admit(claim, now);
+      const verdict = this.#measure(claim, false, now);
+      return fits(verdict) ? verdict : this.#refuse(claim, verdict);
     });
   }
 
   amend({ plan, key, cost: charged }: Claim, cost: number, clearAt: readonly number[]): void {
     const now = this.#tables.clock();
-    this.#countersOf(plan).forEach((counter, index) => {
-      counter.amend(key, cost - charged, clearAt[index], now);
-    });
+    const counters = this.#countersOf(plan);
+    for (let index = 0; index < counters.length; index++)
+      counters[index].amend(key, cost - charged, clearAt[index], now);
     const found = plan.provisional && plan.lockoutMs.length > 0 ? this.#guards.find(plan.name, key) : undefined;
     if (found !== undefined) guard.release(...found, now, charged);
   }
@@ -96,6 +96,11 @@ export class MemoryStore implements Store {
   block(plan: Plan, key: string, durationMs: number): void {
     const now = this.#tables.clock();
     guard.block(...this.#guards.open(plan.name, key, now), now, durationMs);
+  }
+
+  #fits({ plan, key, cost }: Claim, now: number): boolean {
+    for (const counter of this.#countersOf(plan)) if (!counter.fits(key, cost, now)) return false;
+    return this.#guards.blockedMs(plan.name, key, now) === 0;
   }
 
   #measure({ plan, key, cost }: Claim, charge: boolean, now: number): Verdict {

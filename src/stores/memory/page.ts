@@ -1,5 +1,5 @@
 import { detach } from '../../common/text.js';
-import type { Rows } from '../../limits/limit.js';
+import { type Rows, SHORT_LIST } from '../../limits/limit.js';
 
 /** What a store's pages hold between them. */
 export interface Usage {
@@ -9,17 +9,14 @@ export interface Usage {
 }
 
 // V8's costs, with the slack that growing leaves in maps and arrays.
-const BYTES_A_KEY = 120;
+const BYTES_A_KEY = 100;
 const BYTES_A_CHARACTER = 2;
 const BYTES_A_CELL = 10;
-const BYTES_A_LIST = 260;
-const BYTES_A_LISTED_NUMBER = 12;
+const listBytes = (length = 0): number =>
+  length === 0 ? 0 : length <= SHORT_LIST ? 104 + length * 8 : 240 + length * 12;
 
 const LEAST_CAPACITY = 8;
 const GROWTH = 1.125;
-
-const listBytes = (list: number[] | undefined): number =>
-  list === undefined ? 0 : BYTES_A_LIST + list.length * BYTES_A_LISTED_NUMBER;
 
 /** Keys and their rows, with no gaps: the last row moves into the place of one that is removed. */
 export class Page implements Rows {
@@ -76,13 +73,13 @@ export class Page implements Rows {
   }
 
   setList(row: number, list: number[] | undefined): void {
-    this.usage.bytes += listBytes(list) - listBytes(this.lists.get(row));
+    this.usage.bytes += listBytes(list?.length) - listBytes(this.lists.get(row)?.length);
     if (list === undefined) this.lists.delete(row);
     else this.lists.set(row, list);
   }
 
-  listGrew(numbers: number): void {
-    this.usage.bytes += numbers * BYTES_A_LISTED_NUMBER;
+  listResized(from: number, to: number): void {
+    this.usage.bytes += listBytes(to) - listBytes(from);
   }
 
   private bytesOf(key: string): number {
