@@ -82,7 +82,7 @@ const TABLES: Record<string, string> = {
   http: plain(of('middleware', 'end-to-end')),
   accuracy: accuracy(),
   outage: outage(),
-  rest: plain(of('compat', 'client', 'service', 'replay')),
+  rest: plain(of('waiting', 'compat', 'client', 'service', 'replay')),
 };
 
 const BARS: Record<string, string> = {
