@@ -14,7 +14,7 @@ import { Tally } from './tally.js';
 import { Timeline } from './timeline.js';
 
 /** What the rules' store may hold, and the meters': some 300,000 and 130,000 keys. */
-const MOST_BYTES = { rules: 56e6, meters: 24e6 };
+const MOST_BYTES = { rules: 49e6, meters: 21e6 };
 
 /** A policy's engine on a log's clock, and the record of what it decides. */
 export class Simulation {
