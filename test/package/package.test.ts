@@ -139,6 +139,7 @@ describe('the tarball', () => {
       '@noble/hashes',
       'fastify-plugin',
       'headgate',
+      'hono',
       'ipaddr.js',
       'ms',
     ]);
