@@ -4,6 +4,7 @@ import { oneOf } from '../common/options.js';
 import { type Controls, withControls } from '../http/controls.js';
 import { createEngine, type Engine } from '../http/engine.js';
 import type { HttpDecision } from '../http/types.js';
+import { decideIfAnsweredEarly } from './fastify-early.js';
 import { fastifyReader, fastifyResponder } from './fastify-reader.js';
 import { admit } from './node-http.js';
 import { type RoutedOptions, type RouteRules, toEngineOptions } from './routed.js';
@@ -48,6 +49,14 @@ interface RouteConfig {
   readonly rateLimit?: unknown;
 }
 
+interface Route {
+  readonly engine: FastifyEngine;
+  readonly phase: Phase;
+}
+
+/** A request, with what is kept on it from `onRequest` until it is decided in `preHandler`. */
+type Marked = FastifyRequest & Record<symbol, { readonly engine: FastifyEngine; arrive(): void } | null>;
+
 /**
  * Makes a plugin for Fastify 5, which guards every route in the scope it is registered in.
  * Wrong options throw here, as a `HeadgateError`.
@@ -89,29 +98,32 @@ function install(app: FastifyInstance, engine: FastifyEngine, chosen: Phase | un
   if (ownsRoutes) app.decorate(OWNED, true);
   if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
 
-  const routes = new WeakMap<RouteConfig, { engine: FastifyEngine; phase: Phase }>();
-  const phases = new Set<Phase>(['onRequest']);
-  function prepare(config: RouteConfig): { engine: FastifyEngine; phase: Phase } {
+  // Each plugin has its own, since a request may wait for several.
+  const WAITING = Symbol('headgate.waiting');
+  app.decorateRequest(WAITING, null);
+
+  const routes = new WeakMap<RouteConfig, Route>();
+  function prepare(config: RouteConfig): Route {
     const own = engineFor(engine, config, ownsRoutes);
     const route = { engine: own, phase: chosen ?? (own.hasCallbacks ? 'preHandler' : 'onRequest') };
     routes.set(config, route);
-    phases.add(route.phase);
     return route;
   }
   // This reports a route's mistakes at start-up. It misses routes added before the plugin loads; the hooks do not.
   app.addHook('onRoute', ({ method, url, config }) => void prepare({ ...config, method, url }));
-  const hookFor =
-    (phase: Phase): RateLimitHook =>
-    (request, reply, done) => {
-      // By now `onRequest` has met this route, so a phase that no route has needs no look at it.
-      if (!phases.has(phase)) return done();
-      const { config } = request.routeOptions;
-      const route = routes.get(config) ?? prepare(config);
-      if (route.phase === phase) admit(route.engine, fastifyResponder, request, reply, done);
-      else done();
-    };
-  app.addHook('onRequest', hookFor('onRequest'));
-  app.addHook('preHandler', hookFor('preHandler'));
+  app.addHook('onRequest', (request, reply, done) => {
+    const { config } = request.routeOptions;
+    const { engine: own, phase } = routes.get(config) ?? prepare(config);
+    if (phase === 'onRequest') return admit(own, fastifyResponder, request, reply, done);
+    (request as Marked)[WAITING] = { engine: own, arrive: decideIfAnsweredEarly(own, request, reply) };
+    done();
+  });
+  app.addHook('preHandler', (request, reply, done) => {
+    const waiting = (request as Marked)[WAITING];
+    if (!waiting) return done();
+    waiting.arrive();
+    admit(waiting.engine, fastifyResponder, request, reply, done);
+  });
 }
 
 function engineFor(

@@ -73,6 +73,12 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return new Engine<Req, Res>({ ...this.#setup, ...withRules([]) }, this);
   }
 
+  /** The same middleware with only the rules that need no callback, to which every caller is anonymous. */
+  withoutCallbacks(): Engine<Req, Res> {
+    const rules = this.#setup.book.rules.filter((rule) => !rule.hasCallbacks);
+    return new Engine({ ...this.#setup, ...withRules(rules), identify: undefined, skip: undefined }, this);
+  }
+
   /**
    * Decides a request and charges it. `earlier` is its `rateLimit` so far, from other middleware or this one.
    * What a callback throws is thrown, or rejected with, and nothing is charged.

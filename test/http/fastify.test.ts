@@ -1,5 +1,5 @@
 import Fastify from 'fastify';
-import { expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { rateLimit } from '../../src/adapters/fastify.js';
 import { listen } from './client.js';
 
@@ -60,6 +60,47 @@ test('callbacks see the body; a rule without any refuses before the body is read
   expect(await statuses(post('/keyed', 'a'), post('/keyed', 'b'), post('/keyed', 'a'))).toEqual([200, 200, 429]);
   expect(await statuses(post('/plain', 'a'))).toEqual([429]);
   expect(parsed).not.toHaveBeenCalled();
+});
+
+describe.each([
+  ['at once', (value) => value],
+  ['after a wait', (value) => new Promise((resolve) => setImmediate(resolve, value))],
+])('a request that is answered before preHandler, and decided %s,', (_when, give) => {
+  test('is counted when it fails parsing or validation, even if a callback misses the body', async () => {
+    const app = Fastify().register(rateLimit({ limit: '3/1m' }));
+    const schema = { body: { type: 'object', required: ['email'] } };
+    app.post('/', { schema, ...limitedBy({ limit: '9/1m', key: ({ body }) => give(body.email) }) }, ok);
+    const { send, statuses } = await serve(app);
+    const unparsed = { method: 'POST', headers: { 'content-type': 'application/json' } };
+    const invalid = { method: 'POST', json: {} };
+    const valid = { method: 'POST', json: { email: 'ann' } };
+    expect(await statuses(unparsed, invalid, valid, valid, invalid)).toEqual([400, 400, 200, 429, 429]);
+    const refused = await send('/', unparsed);
+    expect(refused.json()).toMatchObject({ error: 'Too Many Requests', retry_after: +refused.headers['retry-after'] });
+  });
+
+  test.each(['onRequest', 'preValidation'])('is a failure when %s rejects it, and runs no handler', async (hook) => {
+    const app = Fastify().register(rateLimit({ limit: '2/1m', count: 'failures', identify: ({ user }) => give(user) }));
+    // As authentication hooks are often written: without `return reply`.
+    const authenticate = async ({ headers }, reply) => {
+      if (headers.password !== 'right') reply.code(401).header('www-authenticate', 'Basic').send('No');
+    };
+    const handler = vi.fn(ok);
+    const { send, statuses } = await serve(app.get('/', { [hook]: authenticate }, handler));
+    const right = { headers: { password: 'right' } };
+    expect(await statuses(right, '/', '/', right)).toEqual([200, 401, 401, 429]);
+    const refused = await send('/');
+    expect([refused.status, refused.headers['www-authenticate']]).toEqual([429, undefined]);
+    expect(handler).toHaveBeenCalledTimes(1);
+  });
+
+  test('is charged once by each plugin, and by none after one has refused it', async () => {
+    const [first, second] = ['2/1m', '9/1m'].map((limit) => rateLimit({ limit, identify: () => give(undefined) }));
+    const app = Fastify().register(first).register(second).get('/', ok);
+    const { statuses } = await serve(app.get('/broken', { preValidation: () => Promise.reject(new Error()) }, ok));
+    expect(await statuses('/broken', '/', '/')).toEqual([500, 200, 429]);
+    expect(await second.peek('default', '127.0.0.1')).toMatchObject({ remaining: 7 });
+  });
 });
 
 test("as a hook it runs after a route's authentication", async () => {

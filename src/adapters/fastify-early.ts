@@ -1,0 +1,66 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Engine } from '../http/engine.js';
+import { fastifyResponder } from './fastify-reader.js';
+import { admit, type Responder } from './node-http.js';
+
+// A request that waits for `preHandler` never gets there if parsing, validation or authentication answers it first.
+// An `onSend` hook would see that answer, but it would slow every route, and Fastify runs the handler of a request
+// whose answer is waiting in one. So the reply's own `send` is intercepted, on those requests alone.
+
+/** What would tell a refused client how its request had fared. */
+const TELLTALE_HEADERS = ['location', 'www-authenticate', 'content-encoding'];
+
+/**
+ * Decides the request when something answers it, and puts a refusal in that answer's place.
+ * Returns the function to call once the request has reached its usual decision instead.
+ */
+export function decideIfAnsweredEarly(
+  engine: Engine<FastifyRequest, FastifyReply>,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): () => void {
+  const { send } = reply;
+  let undecided = true;
+  reply.send = (payload?: unknown): FastifyReply => {
+    if (!undecided || reply.sent || request.rateLimit?.allowed === false) return send.call(reply, payload);
+    undecided = false;
+    // Fastify goes on to the next hook, and then the handler, unless the reply looks sent.
+    Object.defineProperty(reply, 'sent', { value: true, configurable: true });
+    decideEarly(engine, request, reply, (answer = payload) => {
+      Reflect.deleteProperty(reply, 'sent');
+      try {
+        send.call(reply, answer);
+      } catch (error) {
+        // Whoever called `send` is no longer there to catch this.
+        send.call(reply, error);
+      }
+    });
+    return reply;
+  };
+  return () => {
+    undecided = false;
+  };
+}
+
+/** Calls `answer` once, with the body of the refusal if there is one. */
+function decideEarly(
+  engine: Engine<FastifyRequest, FastifyReply>,
+  request: FastifyRequest,
+  reply: FastifyReply,
+  answer: (refusal?: string) => void,
+): void {
+  const responder: Responder<FastifyReply> = {
+    ...fastifyResponder,
+    send(_reply, { status, headers, body }): void {
+      const own = Object.keys(headers).map((name) => name.toLowerCase());
+      for (const name of TELLTALE_HEADERS) if (!own.includes(name)) reply.removeHeader(name);
+      reply.code(status);
+      answer(body);
+    },
+  };
+  admit(engine, responder, request, reply, (error) => {
+    // A callback may fail for want of the body or the user. The rules that need neither still apply.
+    if (error === undefined) answer();
+    else admit(engine.withoutCallbacks(), responder, request, reply, () => answer());
+  });
+}
