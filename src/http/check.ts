@@ -45,7 +45,7 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   declare readonly reason: Reason | undefined;
   declare readonly degraded: boolean;
   declare readonly name: string;
-  declare readonly tier: string | undefined;
+  declare tier: string | undefined;
   readonly #checker: Checker<Req>;
   readonly #visit: Visit<Req>;
   readonly #hits: readonly Hit<Req, Res>[];
@@ -117,7 +117,12 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   stackOn(earlier: unknown): void {
     if (!(earlier instanceof Check)) return;
     const stack = [...earlier.#all, this];
-    for (const check of stack) check.#stack = stack;
+    // Whichever binds, the request's `rateLimit` names the tier that its headers do.
+    const tier = stack.find((check) => check.tier !== undefined)?.tier;
+    for (const check of stack) {
+      check.#stack = stack;
+      check.tier ??= tier;
+    }
   }
 
   /** Writes the limit's headers: those of the binding limit among all middleware that send any. */

@@ -221,6 +221,13 @@ describe.each(FRAMEWORKS)('$name', ({ name, rateLimit, serve, guard }) => {
       expect(await statuses('/', '/')).toEqual([200, 429]);
     });
 
+    test("of stacked middleware keep the caller's tier when a limit without tiers binds", async () => {
+      const plans = rateLimit({ identify: () => ({ id: 1, tier: 'pro' }), limit: '1/1m', tiers: { pro: '9/1m' } });
+      const { send } = await serve([rateLimit({ limit: '2/1m' }), plans], ({ decision }) => ({ body: decision.tier }));
+      const { headers, text } = await send();
+      expect([text, headers['x-ratelimit-plan'], headers['x-ratelimit-limit']]).toEqual(['pro', 'pro', '2']);
+    });
+
     test("count a CORS preflight apart from the caller's quota, but not without limit", async () => {
       const { statuses } = await guard({ limit: '2/1m' });
       const headers = { origin: 'https://example.com', 'access-control-request-method': 'POST' };
