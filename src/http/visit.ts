@@ -75,11 +75,7 @@ export class Visit<Req> implements RequestContext {
 
   /** Whether a browser is asking for leave to send a request, which carries no credentials. */
   get isPreflight(): boolean {
-    return (
-      this.method === 'OPTIONS' &&
-      this.reader.header(this.#request, 'origin') !== undefined &&
-      this.reader.header(this.#request, 'access-control-request-method') !== undefined
-    );
+    return this.method === 'OPTIONS' && hasPreflightForm(this.header);
   }
 
   /** Takes the result of `identify`. */
@@ -99,4 +95,10 @@ export class Visit<Req> implements RequestContext {
     const { address, method, path, header, id, tier } = this;
     return { address, method, path, header, id, tier, ...more };
   }
+}
+
+/** A preflight has no body. One with a body could be meant for a handler that takes any method, and dodge `key`. */
+function hasPreflightForm(header: RequestContext['header']): boolean {
+  const hasBody = Number(header('content-length')) > 0 || header('transfer-encoding') !== undefined;
+  return !hasBody && header('origin') !== undefined && header('access-control-request-method') !== undefined;
 }

@@ -104,3 +104,14 @@ describe.each([
     ]);
   });
 });
+
+test.each([{ 'content-length': 15 }, { 'transfer-encoding': 'chunked' }])(
+  "a request with a body (%j) cannot escape its key's counter by posing as a preflight",
+  async (framing) => {
+    const limiter = rateLimit({ limit: '1/1m', key: ({ body }) => body.email });
+    const { statuses } = await listen(express5().use(express5.json(), limiter, (_req, res) => res.end()));
+    const headers = { origin: 'https://example.com', 'access-control-request-method': 'POST', ...framing };
+    const json = { email: 'ann' };
+    expect(await statuses({ method: 'POST', json }, { method: 'OPTIONS', headers, json })).toEqual([200, 429]);
+  },
+);
