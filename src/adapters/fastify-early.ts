@@ -1,5 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Engine } from '../http/engine.js';
+import type { Refusal } from '../http/refusal.js';
 import { fastifyResponder } from './fastify-reader.js';
 import { admit, type Responder } from './node-http.js';
 
@@ -19,20 +20,22 @@ export function decideIfAnsweredEarly(
   request: FastifyRequest,
   reply: FastifyReply,
 ): () => void {
-  const { send } = reply;
+  const send = reply.send.bind(reply);
   let undecided = true;
   reply.send = (payload?: unknown): FastifyReply => {
-    if (!undecided || reply.sent || request.rateLimit?.allowed === false) return send.call(reply, payload);
+    if (!undecided || reply.sent || request.rateLimit?.allowed === false) return send(payload);
     undecided = false;
     // Fastify goes on to the next hook, and then the handler, unless the reply looks sent.
     Object.defineProperty(reply, 'sent', { value: true, configurable: true });
-    decideEarly(engine, request, reply, (answer = payload) => {
+    decideEarly(engine, request, reply, (refusal) => {
       Reflect.deleteProperty(reply, 'sent');
+      // An error still goes to the application's error handler, and it is that handler's answer that is replaced.
+      if (refusal !== undefined) reply.send = () => send(prepareRefusal(reply, refusal));
       try {
-        send.call(reply, answer);
+        send(refusal === undefined || payload instanceof Error ? payload : prepareRefusal(reply, refusal));
       } catch (error) {
-        // Whoever called `send` is no longer there to catch this.
-        send.call(reply, error);
+        // Whoever called `send` may no longer be there to catch this.
+        send(error);
       }
     });
     return reply;
@@ -42,25 +45,24 @@ export function decideIfAnsweredEarly(
   };
 }
 
-/** Calls `answer` once, with the body of the refusal if there is one. */
+/** Calls `answer` once, with the refusal if there is one. */
 function decideEarly(
   engine: Engine<FastifyRequest, FastifyReply>,
   request: FastifyRequest,
   reply: FastifyReply,
-  answer: (refusal?: string) => void,
+  answer: (refusal?: Refusal) => void,
 ): void {
-  const responder: Responder<FastifyReply> = {
-    ...fastifyResponder,
-    send(_reply, { status, headers, body }): void {
-      const own = Object.keys(headers).map((name) => name.toLowerCase());
-      for (const name of TELLTALE_HEADERS) if (!own.includes(name)) reply.removeHeader(name);
-      reply.code(status);
-      answer(body);
-    },
-  };
+  const responder: Responder<FastifyReply> = { ...fastifyResponder, send: (_reply, refusal) => answer(refusal) };
   admit(engine, responder, request, reply, (error) => {
     // A callback may fail for want of the body or the user. The rules that need neither still apply.
     if (error === undefined) answer();
     else admit(engine.withoutCallbacks(), responder, request, reply, () => answer());
   });
+}
+
+/** Gives the reply a refusal's status and headers in place of another answer's, and returns the body. */
+function prepareRefusal(reply: FastifyReply, { status, headers, body }: Refusal): string {
+  for (const name of TELLTALE_HEADERS) reply.removeHeader(name);
+  reply.code(status).headers(headers);
+  return body;
 }

@@ -94,6 +94,19 @@ describe.each([
     expect(handler).toHaveBeenCalledTimes(1);
   });
 
+  test.each([[new Error('No')], [{ reason: 'No' }]])(
+    'is refused whatever the error handler makes of %o',
+    async (thrown) => {
+      const app = Fastify().register(rateLimit({ limit: '1/1m', identify: () => give(undefined) }));
+      app.setErrorHandler(async (_error, _request, reply) => reply.code(403).type('text/html').send('<p>No</p>'));
+      const { send } = await serve(app.get('/', { preValidation: () => Promise.reject(thrown) }, ok));
+      expect(await send()).toMatchObject({ status: 403, text: '<p>No</p>' });
+      const refused = await send();
+      expect([refused.status, refused.json().error]).toEqual([429, 'Too Many Requests']);
+      expect(refused.headers['content-type']).toMatch(/^application\/json/);
+    },
+  );
+
   test('is charged once by each plugin, and by none after one has refused it', async () => {
     const [first, second] = ['2/1m', '9/1m'].map((limit) => rateLimit({ limit, identify: () => give(undefined) }));
     const app = Fastify().register(first).register(second).get('/', ok);
