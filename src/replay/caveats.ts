@@ -1,11 +1,13 @@
-import { HeadgateError } from '../common/errors.js';
+import { describeDuration } from '../policy/describe.js';
+import { disordered } from './log/clock-steps.js';
 import type { Entry } from './log/entry.js';
 import type { Log } from './log/log.js';
 import type { Simulation } from './simulation.js';
 
-/** A few lines this late are long downloads or sockets, which Apache logs under the time when they began. */
+/** Lines this late are long downloads or sockets, which Apache logs under the time when they began. */
 const FAR_LATE_MS = 60_000;
-const MOST_FAR_LATE = { lines: 1000, share: 0.01 };
+/** More than this, and the log is in no order at all. */
+const MOST_FAR_LATE_SHARE = 0.25;
 
 const figure = (count: number): string => count.toLocaleString('en');
 
@@ -35,17 +37,22 @@ export class Caveats {
     if (headers !== undefined) for (const name in headers) this.#unseenHeaders.delete(name);
     if (time >= now) return;
     this.late++;
-    if (now - time > FAR_LATE_MS && ++this.#farLate > this.#mostFarLate) throw disordered(time, now);
+    if (now - time > FAR_LATE_MS && ++this.#farLate > MOST_FAR_LATE_SHARE * this.#requests) throw disordered(now, time);
   }
 
   /** The caveats, in sentences. */
   notes(logs: readonly Log[], { clients, endpoints }: Simulation): string[] {
     const skips = logs.filter(({ skipped }) => skipped > 0);
+    const steps = logs.filter(({ setBackMs }) => setBackMs > 0);
     const withoutStatus = this.needsStatus ? this.#withoutStatus : 0;
     return [
       ...skips.map(
         ({ name, skipped, firstSkippedLine }) =>
           `Unreadable lines in ${name}: ${figure(skipped)}. The first is line ${firstSkippedLine}.`,
+      ),
+      ...steps.map(
+        ({ name, setBackMs }) =>
+          `The clock of ${name} seems to have been set back by ${describeDuration(setBackMs)}. Later times were moved on by as much.`,
       ),
       ...[...this.#unseenHeaders].map(
         (name) => `The policy reads the ${name} header, which no line has. All requests were decided without it.`,
@@ -60,18 +67,4 @@ export class Caveats {
         'There were too many clients or endpoints to keep count of all. Those listed may have had more requests than shown.',
     ].filter((note) => note !== false);
   }
-
-  get #mostFarLate(): number {
-    return Math.max(MOST_FAR_LATE.lines, MOST_FAR_LATE.share * this.#requests);
-  }
-}
-
-function disordered(time: number, now: number): HeadgateError {
-  const [earlier, later] = [time, now].map((each) => new Date(each).toISOString());
-  const remedy =
-    'If it is several logs joined together, pass them as separate files, in any order; gzip needs no zcat.';
-  return new HeadgateError(
-    'INVALID_LOG',
-    `The log goes back from ${later} to ${earlier}, too far to be put in order. ${remedy}`,
-  );
 }

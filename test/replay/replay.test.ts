@@ -178,6 +178,30 @@ describe('lines too far out of order', () => {
   test('are an error, if they would make the figures false', async () => {
     await expect(run('rules: [{ limit: unlimited }]', day + lines(2000, line))).rejects.toThrow(/separate files/);
   });
+
+  test.each([
+    ['two servers of one hour', lines(220_000, (index) => line((index % 110_000) >> 5))],
+    ['newest first', lines(110_000, (index) => line(86_400 - (index >> 4)))],
+    ['no order', lines(220_000, (index) => line((index * 7919) % 86_400))],
+  ])('are an error in a log of %s', async (_, log) => {
+    await expect(run('rules: [{ limit: unlimited }]', log)).rejects.toThrow(/too far to be put in order/);
+  });
+
+  test('are no error where long requests are common, or many sockets close at once', async () => {
+    const busy = lines(150_000, (index) => line((index >> 8) - (index % 20 === 0 ? 600 : 0)));
+    const sockets = lines(3000, (index) => line(-((index * 7919) % 86_400)));
+    const report = await run('rules: [{ limit: unlimited }]', busy + sockets + line(586));
+    expect(report).toMatchObject({ requests: 153_001, notes: [expect.stringMatching(/out of order/)] });
+  });
+
+  test('keep their pace after the clock is set back', async () => {
+    const log = lines(150_000, (index) => line((index >> 5) - (index < 128_016 ? 0 : 3600)));
+    expect(await run('rules: [{ limit: 32/1s }]', log)).toMatchObject({
+      refused: 0,
+      late: 0,
+      notes: [expect.stringMatching(/set back by 1 hour/)],
+    });
+  });
 });
 
 test('in a crowd too large to hold, a refused client stays refused, and the report says what it forgot', async () => {

@@ -1,3 +1,4 @@
+import { acrossClockSteps } from './clock-steps.js';
 import { bytesOf, type Entry } from './entry.js';
 import type { Log } from './log.js';
 
@@ -23,12 +24,12 @@ export async function* inTimeOrder(
   wantedHeaders: readonly string[],
   heldBytes = HELD_BYTES,
 ): AsyncGenerator<Entry[]> {
+  const held = new Held();
   const cursors: Cursor[] = [];
   for (const log of logs) {
     const reached = logs.length > 1 ? await startOf(log) : -Infinity;
-    cursors.push({ batches: log.read(wantedHeaders), reached, batchBytes: 0 });
+    cursors.push({ batches: acrossClockSteps(log, wantedHeaders, () => held.settled), reached, batchBytes: 0 });
   }
-  const held = new Held();
   try {
     while (cursors.length > 0) {
       await readFurthestBehind(cursors, held);
@@ -66,6 +67,8 @@ function earliest(entries: readonly Entry[]): number {
 /** Entries that wait their turn. Sorting them in bulk beats a heap: they are nearly in order, and ties keep theirs. */
 class Held {
   bytes = 0;
+  /** The latest time given out. */
+  settled = -Infinity;
   readonly #entries: Entry[] = [];
 
   /** Returns the bytes added. */
@@ -85,6 +88,7 @@ class Held {
     while (this.bytes > keptBytes) {
       const start = taken;
       while (this.bytes > keptBytes && taken < start + RUN_LENGTH) this.bytes -= bytesOf(entries[taken++]);
+      this.settled = Math.max(this.settled, entries[taken - 1].time);
       yield entries.slice(start, taken);
     }
     entries.splice(0, taken);

@@ -19,6 +19,8 @@ export class Log {
   skipped = 0;
   /** The number of the first of them. */
   firstSkippedLine: number | undefined;
+  /** How far its clock was found to have been set back, in all. */
+  setBackMs = 0;
 
   private constructor(
     private readonly file: string,
