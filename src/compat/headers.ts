@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Response } from 'express';
+import { nodeSink } from '../adapters/node-http.js';
 import { HEADER_NAMES, type HeaderSink, type Styles, toLabel, toSeconds, writeReport } from '../http/headers.js';
 import { memo } from '../http/memo.js';
 import type { Options, RateLimitInfo } from './types.js';
@@ -26,11 +27,6 @@ export function resetAfterMs({ resetTime }: RateLimitInfo, windowMs: number, now
   return resetTime ? Math.max(0, resetTime.getTime() - now) : windowMs;
 }
 
-const sink: HeaderSink<Response> = {
-  names: HEADER_NAMES,
-  set: (response, name, value) => void response.setHeader(name, value),
-};
-
 /** For a store that gives no reset time, which the legacy headers do not guess at. */
 const timelessSink: HeaderSink<Response> = {
   names: HEADER_NAMES,
@@ -49,7 +45,7 @@ export function setHeaders(response: Response, info: RateLimitInfo, options: Opt
   const styles: Styles = { legacy: legacyHeaders, draft };
   const policy = draft === undefined ? '' : `${label.size};w=${label.windowSeconds}`;
   const report = { label, policy, remaining: info.remaining, resetAfterMs: resetAfterMs(info, windowMs, at), at };
-  writeReport(info.resetTime ? sink : timelessSink, response, styles, report);
+  writeReport(info.resetTime ? nodeSink : timelessSink, response, styles, report);
   if (legacyHeaders && info.resetTime) response.setHeader('Date', dateText(at));
   if (standardHeaders !== 'draft-8') return;
 

@@ -9,6 +9,7 @@ import type { ClientRateLimitInfo } from './types.js';
 
 // express-rate-limit's stores only count, and count refused requests too. To ours that is a limit too large to reach.
 
+/** express-rate-limit's default for `windowMs`. */
 export const DEFAULT_WINDOW_MS = 60_000;
 
 /** The plan that counts hits in windows of `windowMs`, each opened by its first hit. */

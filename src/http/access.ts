@@ -54,6 +54,7 @@ function exemptTokens<Req>({ tokens, header = 'x-service-token' }: ExemptOptions
     const token = readCredential(name, visit.reader.header(visit.request, name));
     if (!token) return false;
     const offered = digest(token);
+    // Not `some`, whose time would tell which token matched.
     return digests.filter((known) => sameDigest(known, offered)).length > 0;
   };
 }

@@ -13,6 +13,7 @@ export function idClient(id: string): string {
   return `id:${toKey(id)}`;
 }
 
+// Joined, since a concatenation would keep the whole digest alive behind its slice.
 const digested = memo((text) => ['key', digest(text).slice(0, DIGEST_DIGITS)].join(':'));
 
 /** The client for a `key` value, which may be a secret. */

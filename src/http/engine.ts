@@ -21,8 +21,10 @@ import { adopt, isNothing } from './values.js';
 import { Visit } from './visit.js';
 
 const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
-const LONGEST_ROUTE_NAME = 190;
 const STORE_EVENTS: readonly string[] = ['down', 'up', 'error'];
+
+/** Leaves room within a name's greatest length for the number of a route's second rule. */
+const LONGEST_ROUTE_NAME = 190;
 
 /** A check, or undefined where there is nothing to decide: the request is exempt, uncovered, or already decided. */
 export type Checked<Req, Res> = MaybePromise<Check<Req, Res> | undefined>;
@@ -64,19 +66,18 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
       const name = `${route.slice(0, LONGEST_ROUTE_NAME)}${index > 0 ? ` ${index + 1}` : ''}`;
       return typeof rule === 'object' && rule !== null ? { name, ...rule } : rule;
     });
-    const all = [...this.#setup.book.rules, ...this.#setup.toRules(`${route}: rateLimit`, named)];
-    return new Engine({ ...this.#setup, ...withRules(all) }, this);
+    return this.#derive([...this.#setup.book.rules, ...this.#setup.toRules(`${route}: rateLimit`, named)]);
   }
 
   /** The same middleware for a route that opts out of its rules. `refuse` still applies. */
   withoutRules(): Engine<Req, Res> {
-    return new Engine<Req, Res>({ ...this.#setup, ...withRules([]) }, this);
+    return this.#derive([]);
   }
 
   /** The same middleware with only the rules that need no callback, to which every caller is anonymous. */
   withoutCallbacks(): Engine<Req, Res> {
     const rules = this.#setup.book.rules.filter((rule) => !rule.hasCallbacks);
-    return new Engine({ ...this.#setup, ...withRules(rules), identify: undefined, skip: undefined }, this);
+    return this.#derive(rules, { identify: undefined, skip: undefined });
   }
 
   /**
@@ -112,6 +113,10 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
 
   describe(): Description {
     return { name: this.#setup.name, rules: [...this.#rules.values()].map(describeRule) };
+  }
+
+  #derive(rules: readonly Rule<Req, Res>[], changes?: Partial<Setup<Req, Res>>): Engine<Req, Res> {
+    return new Engine({ ...this.#setup, ...withRules(rules), ...changes }, this);
   }
 
   #check(request: Req): Checked<Req, Res> {
