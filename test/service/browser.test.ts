@@ -34,6 +34,7 @@ test('shows traffic as it comes, keeps hostile text as text, and can look up, re
   for (let call = 0; call < 8; call++) await hostile();
 
   await shows(page, '#tiles', 'Refused562.5%');
+  await shows(page, '#tiles', '1 key,');
   expect(await page.locator('#clients td').allTextContents()).toEqual([
     `id:${HOSTILE}`,
     'api',

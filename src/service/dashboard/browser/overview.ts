@@ -26,9 +26,10 @@ function tile(label: string, value: string, note: string, tone = ''): HTMLElemen
 
 function storeTile({ kind, up, keys, usedBytes }: StoreState): HTMLElement {
   const used = usedBytes === undefined ? 'memory use unknown' : `${(usedBytes / 1e6).toFixed(1)} MB in use`;
-  if (kind === 'memory') return tile('Memory store', 'Healthy', `${count(keys)} keys, ${used}`, 'allowed');
+  const held = `${count(keys)} ${keys === 1 ? 'key' : 'keys'}`;
+  if (kind === 'memory') return tile('Memory store', 'Healthy', `${held}, ${used}`, 'allowed');
   if (up) return tile('Redis', 'Healthy', used, 'allowed');
-  return tile('Redis', 'Down', `onStoreError decides; ${count(keys)} keys held here`, 'refused');
+  return tile('Redis', 'Down', `onStoreError decides; ${held} held here`, 'refused');
 }
 
 function ruleName({ name, shadow }: RuleState): Content {
