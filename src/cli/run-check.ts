@@ -2,7 +2,7 @@ import { HeadgateError, show } from '../common/errors.js';
 import type { RuleDescription } from '../http/describe.js';
 import { plainEngine } from '../http/plain.js';
 import type { Limit } from '../limits/limit.js';
-import { describeRule } from '../policy/describe.js';
+import { describeRule, figure } from '../policy/describe.js';
 import { loadFields } from '../policy/load.js';
 import { toOptions } from '../policy/options.js';
 import type { PolicyFields } from '../policy/schema.js';
@@ -38,24 +38,23 @@ function section(title: string, lines: readonly string[]): string[] {
   return lines.length === 0 ? [] : ['', title, ...lines.map((line) => `  ${line}`)];
 }
 
-function counted(items: readonly unknown[] | number, one: string, many = `${one}s`): string {
-  const count = typeof items === 'number' ? items : items.length;
-  return `${count.toLocaleString('en')} ${count === 1 ? one : many}`;
+function counted(count: number, one: string, many = `${one}s`): string {
+  return `${figure(count)} ${count === 1 ? one : many}`;
 }
 
 const MOST_NAMED = 5;
 
 function listed(ranges: readonly string[]): string {
-  return ranges.length > 0 && ranges.length <= MOST_NAMED ? ranges.join(', ') : counted(ranges, 'address range');
+  return ranges.length > 0 && ranges.length <= MOST_NAMED ? ranges.join(', ') : counted(ranges.length, 'address range');
 }
 
 function describeSettings(fields: PolicyFields): string[] {
   const { callers, exempt, refuse } = fields;
   return [
     describeAddress(fields),
-    callers && `Callers are known by ${counted(callers.keys, 'key')}. Any other key is anonymous.`,
+    callers && `Callers are known by ${counted(callers.keys.length, 'key')}. Any other key is anonymous.`,
     exempt?.addresses && `Exempt: ${listed(exempt.addresses)}.`,
-    exempt?.tokens && `Exempt: ${counted(exempt.tokens, 'service token')}.`,
+    exempt?.tokens && `Exempt: ${counted(exempt.tokens.length, 'service token')}.`,
     refuse && `Always refused: ${listed(refuse.addresses)}.`,
   ].filter((sentence) => sentence !== undefined);
 }

@@ -24,7 +24,10 @@ const WITHOUT_STORE = {
   deny: 'nothing passes',
 };
 
-const figure = (value: number): string => value.toLocaleString('en', { maximumFractionDigits: 6 });
+/** `1,234.5`. */
+export function figure(value: number): string {
+  return value.toLocaleString('en', { maximumFractionDigits: 6 });
+}
 
 /** `15 minutes`, in the largest unit that is exact. */
 export function describeDuration(durationMs: number): string {

@@ -6,6 +6,8 @@ type Issue = z.core.$ZodIssue;
 
 /** Where someone may have pasted a secret in place of its digest. Values there are never quoted. */
 const NEAR_SECRETS = /^(?:callers|exempt)(?:$|\.keys|\.tokens)/;
+/** An unknown field there with a longer name may be that secret. */
+const LONGEST_FIELD = 12;
 
 const TYPES: Readonly<Record<string, string>> = {
   string: 'text, in quotes if need be',
@@ -56,8 +58,6 @@ export function toMistakes(issues: readonly Issue[], data: unknown, within: Fiel
     }));
   });
 }
-
-const LONGEST_FIELD = 12;
 
 /** Of a union's choices, the one that was meant fails on more than the kind of value: list, mapping or text. */
 function isOfRightKind(issues: readonly Issue[]): boolean {

@@ -1,4 +1,4 @@
-import { describeDuration } from '../policy/describe.js';
+import { describeDuration, figure } from '../policy/describe.js';
 import { disordered } from './log/clock-steps.js';
 import type { Entry } from './log/entry.js';
 import type { Log } from './log/log.js';
@@ -8,8 +8,6 @@ import type { Simulation } from './simulation.js';
 const FAR_LATE_MS = 60_000;
 /** More than this, and the log is in no order at all. */
 const MOST_FAR_LATE_SHARE = 0.25;
-
-const figure = (count: number): string => count.toLocaleString('en');
 
 /** Watches a replay for whatever makes its figures less than exact. */
 export class Caveats {

@@ -7,7 +7,7 @@ import type { Engine } from '../http/engine.js';
 import type { PlainRequest } from '../http/plain.js';
 import { toCost } from '../limiter/input.js';
 import { expectSameOrigin } from './access.js';
-import { expectMethod, HttpError, isObject, readJson, sendJson } from './exchange.js';
+import { expectMethod, HttpError, isObject, readJson, sendJson, toField } from './exchange.js';
 
 const FIELDS = ['method', 'path', 'address', 'headers', 'id', 'tier', 'cost'];
 
@@ -81,11 +81,6 @@ function toRequest(body: Record<string, unknown>): PlainRequest {
 function toMethod(value: unknown): string {
   if (typeof value === 'string' && /^[\w!#$%&'*+.^`|~-]+$/.test(value)) return value;
   throw invalid('INVALID_OPTION', 'method', value, 'Pass an HTTP method such as "GET".');
-}
-
-function toField(field: string, value: unknown, example: string): string {
-  if (typeof value === 'string' && value !== '') return value;
-  throw invalid('INVALID_OPTION', field, value, `Pass a string such as "${example}".`);
 }
 
 /** The errors quote no value, as a header can hold a secret. */

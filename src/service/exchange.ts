@@ -1,5 +1,5 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
-import { HeadgateError } from '../common/errors.js';
+import { HeadgateError, invalid } from '../common/errors.js';
 
 /** A request that cannot be served, and the status that says why. */
 export class HttpError extends Error {
@@ -28,17 +28,23 @@ export function readJson(request: IncomingMessage): Promise<Record<string, unkno
     });
     request.on('error', () => reject(new HttpError(400, 'The body was cut short.')));
     request.on('end', () => {
-      try {
-        resolve(toObject(JSON.parse(utf8.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)))));
-      } catch {
-        // The parser's own message would quote the body, which can hold an API key.
-        reject(new HttpError(400, 'The body is not a JSON object.'));
-      }
+      const body = parseJson(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
+      if (isObject(body)) resolve(body);
+      else reject(new HttpError(400, 'The body is not a JSON object.'));
     });
   });
 }
 
 const utf8 = new TextDecoder();
+
+function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(utf8.decode(bytes));
+  } catch {
+    // The parser's own message would quote the body, which can hold an API key.
+    return undefined;
+  }
+}
 
 function tooLarge(): HttpError {
   return new HttpError(413, 'The body is over 64 KB.');
@@ -49,9 +55,11 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-function toObject(value: unknown): Record<string, unknown> {
-  if (isObject(value)) return value;
-  throw new TypeError('Not an object');
+/** A field of a body that must be text. */
+export function toField(field: string, value: unknown, example?: string): string {
+  if (typeof value === 'string' && value !== '') return value;
+  const remedy = example === undefined ? 'Pass a non-empty string.' : `Pass a string such as "${example}".`;
+  throw invalid('INVALID_OPTION', field, value, remedy);
 }
 
 /** The request's path, without its query. */

@@ -64,13 +64,8 @@ export async function startService({
     for (const listener of listeners) await listener.drain();
   }
   try {
-    listeners.push(
-      await listen(
-        decisions.host,
-        decisions.port,
-        decisionRoutes(() => engine, store, decisions),
-      ),
-    );
+    const routes = decisionRoutes(() => engine, store, decisions);
+    listeners.push(await listen(decisions.host, decisions.port, routes));
     if (admin && monitor) listeners.push(await listen(admin.host, admin.port, monitor.routes));
   } catch (error) {
     await drain();

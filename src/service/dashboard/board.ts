@@ -4,6 +4,7 @@ import type { Controls, Subject } from '../../http/controls.js';
 import type { RuleDescription } from '../../http/describe.js';
 import { describeLimits } from '../../policy/describe.js';
 import type { Store } from '../../stores/store.js';
+import { toField } from '../exchange.js';
 import { Activity } from './activity.js';
 import type { ClientState, RefusedClient, RuleState, State, StoreState } from './protocol.js';
 
@@ -43,7 +44,7 @@ export class Board {
   async run(command: Record<string, unknown>): Promise<State | ClientState> {
     const action = oneOf('action', command.action, ['state', 'peek', 'reset', 'block']);
     if (action === 'state') return this.#state();
-    const id = toText('rule', command.rule);
+    const id = toField('rule', command.rule);
     const entry = this.#entries.get(id);
     if (entry === undefined) throw invalid('UNKNOWN_RULE', 'rule', id, 'Choose one of the present rules.');
     const { middleware, rule } = entry;
@@ -52,7 +53,7 @@ export class Board {
     const chosen = [rule.limit, ...Object.values(rule.tiers)].includes('function');
     const measured = { ...subject, ...(chosen && subject.client && this.#activity.lastTerms(id, subject.client)) };
     if (action === 'reset') await middleware.reset(rule.name, measured);
-    if (action === 'block') await middleware.block(rule.name, subject, toText('duration', command.duration));
+    if (action === 'block') await middleware.block(rule.name, subject, toField('duration', command.duration));
     const { allowed, reason, degraded, retryAfterMs, limits } = await middleware.peek(rule.name, measured);
     return { allowed, reason, degraded, retryAfterMs, limits };
   }
@@ -104,13 +105,8 @@ async function storeState(store: Store): Promise<StoreState> {
 
 function toSubject({ by, value, tier, route }: Record<string, unknown>): Subject<never> {
   return {
-    [oneOf('by', by, ['address', 'id', 'key', 'client'])]: toText('value', value),
-    tier: tier === undefined ? undefined : toText('tier', tier),
-    route: route === undefined ? undefined : toText('route', route),
+    [oneOf('by', by, ['address', 'id', 'key', 'client'])]: toField('value', value),
+    tier: tier === undefined ? undefined : toField('tier', tier),
+    route: route === undefined ? undefined : toField('route', route),
   };
-}
-
-function toText(field: string, value: unknown): string {
-  if (typeof value === 'string' && value !== '') return value;
-  throw invalid('INVALID_OPTION', field, value, 'Pass a non-empty string.');
 }
