@@ -1,9 +1,10 @@
 // Compiles src/ twice: to ES modules in dist/esm and to CommonJS in dist/cjs, each with its types.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 
-// The pages' browser code becomes strings in src/, so that it survives users' bundlers.
-await import('../src/service/dashboard/browser/build.js');
+rmSync('dist', { recursive: true, force: true });
+
+await import('./bundle-pages.js');
 
 for (const project of ['tsconfig.build.json', 'tsconfig.cjs.json']) {
   const { status } = spawnSync(`npx tsc -p ${project}`, { stdio: 'inherit', shell: true });
