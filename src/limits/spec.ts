@@ -30,7 +30,7 @@ export function isLimit(spec: unknown): spec is Algorithm {
 
 function toLimit(spec: unknown, option: string): Algorithm {
   if (isLimit(spec)) return spec;
-  const rate = parseRate(spec);
+  const rate = parseRate(spec, option);
   if (rate !== undefined && Number.isInteger(rate.amount) && rate.amount <= MOST_UNITS) {
     return new SlidingWindow({ name: undefined, size: rate.amount, windowMs: rate.periodMs });
   }

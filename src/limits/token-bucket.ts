@@ -24,7 +24,7 @@ export interface TokenBucketOptions extends LimitOptions {
 /** A bucket that starts full and refills continuously: a burst of `capacity`, then a steady `refill`. */
 export function tokenBucket(options: TokenBucketOptions): Limit {
   checkOptions('tokenBucket', options, ['capacity', 'refill', 'name']);
-  const rate = parseRate(options.refill);
+  const rate = parseRate(options.refill, 'refill');
   if (rate === undefined || rate.amount <= 0 || rate.amount > MOST_UNITS) {
     const remedy = "Pass a rate above 0 with at most six decimals, such as '10/s', '1/10s' or '0.1/s'.";
     throw invalid('INVALID_LIMIT', 'refill', options.refill, remedy);

@@ -122,3 +122,7 @@ test('a duration is read exactly, or refused if it is not whole milliseconds up 
   });
   fc.assert(property, { numRuns: 3000 });
 });
+
+test.each(['1000/1M', '1000/M', '1000/12 M'])('%s is refused, since it could mean months', (limit) => {
+  expect(() => createLimiter({ limit })).toThrow(/^limit cannot be .*minutes or months/);
+});
