@@ -34,6 +34,16 @@ export function checkedString(check: (text: string) => unknown): z.ZodType<strin
   );
 }
 
+/** `value` in lower case, if it is text. */
+export function lowered<Value>(value: Value): Value | string {
+  return typeof value === 'string' ? value.toLowerCase() : value;
+}
+
+/** One of `choices`, in any letter case. */
+export function choice<const Choices extends readonly string[]>(choices: Choices): z.ZodType<Choices[number]> {
+  return z.preprocess(lowered, z.enum(choices));
+}
+
 /** The name of a limit, rule, tier or policy. */
 export const name = z.string().min(1).max(200);
 

@@ -9,7 +9,7 @@ import { slidingWindowCounter } from '../limits/sliding-window-counter.js';
 import { slidingWindowLog } from '../limits/sliding-window-log.js';
 import { type LimitSpec, MOST_LIMITS, toLimits } from '../limits/spec.js';
 import { tokenBucket } from '../limits/token-bucket.js';
-import { name, readBy } from './fields.js';
+import { choice, lowered, name, readBy } from './fields.js';
 
 /** A limit's size, or a cost. */
 export const units = z.int().min(0).max(MOST_UNITS);
@@ -34,7 +34,7 @@ const withAlgorithm = z.discriminatedUnion('algorithm', [
   z.strictObject({
     algorithm: z.literal('fixed-window'),
     ...windowed,
-    start: z.enum(['clock', 'first-hit']).optional().describe('When a window opens. clock by default.'),
+    start: choice(['clock', 'first-hit']).optional().describe('When a window opens. clock by default.'),
   }),
   z.strictObject({
     algorithm: z.literal('token-bucket'),
@@ -45,7 +45,7 @@ const withAlgorithm = z.discriminatedUnion('algorithm', [
   z.strictObject({
     algorithm: z.literal('calendar-quota'),
     limit: units.describe('The most units in a period.'),
-    per: z.enum(['day', 'week', 'month']),
+    per: choice(['day', 'week', 'month']),
     timeZone: z.string().optional().describe('An IANA time zone, such as Europe/Berlin. UTC by default.'),
     ...named,
   }),
@@ -66,12 +66,21 @@ function build(written: string | z.output<typeof withAlgorithm>): string | Limit
     // The schema has matched the options to the algorithm, which the compiler cannot follow.
     return BUILDERS[algorithm](options as never);
   }
-  if (written === 'unlimited' || Number.isInteger(parseRate(written)?.amount)) return written;
+  if (lowered(written) === 'unlimited') return 'unlimited';
+  if (Number.isInteger(parseRate(written)?.amount)) return written;
   throw invalid('INVALID_LIMIT', 'limit', written, LIMIT_REMEDY);
 }
 
+function withLoweredAlgorithm(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || !('algorithm' in value)) return value;
+  return { ...value, algorithm: lowered(value.algorithm) };
+}
+
 const rate = z.string().describe('A rate such as 100/1m, which is a sliding window; or unlimited.');
-const oneLimit = z.union([rate, withAlgorithm], LIMIT_REMEDY).meta({ id: 'limit' }).transform(readBy(build));
+const oneLimit = z
+  .union([rate, z.preprocess(withLoweredAlgorithm, withAlgorithm)], LIMIT_REMEDY)
+  .meta({ id: 'limit' })
+  .transform(readBy(build));
 
 function checkTogether(spec: LimitSpec): LimitSpec {
   toLimits(spec);

@@ -4,7 +4,7 @@ import { toMethods } from '../http/methods.js';
 import { toPattern } from '../http/patterns.js';
 import { toRanges } from '../http/ranges.js';
 import { parseDuration } from '../limits/duration.js';
-import { checkedString, headerName, name, readBy, sha256 } from './fields.js';
+import { checkedString, choice, headerName, name, readBy, sha256 } from './fields.js';
 import { duration, limits, units } from './limit-schema.js';
 
 const pattern = checkedString((text) => toPattern('path', text)).describe(
@@ -16,12 +16,12 @@ const ranges = z.array(
     'An address, a range such as 10.0.0.0/8, loopback, private or linklocal.',
   ),
 );
-const dimension = z.enum(['method', 'route']);
+const dimension = choice(['method', 'route']);
 const blockTime = duration.pipe(checkedString((text) => parseDuration('lockout', text)));
 
-const onStoreError = z
-  .enum(['fallback', 'allow', 'deny'])
-  .describe('What decides while Redis cannot: the same limits in each process (the default), pass all, or pass none.');
+const onStoreError = choice(['fallback', 'allow', 'deny']).describe(
+  'What decides while Redis cannot: the same limits in each process (the default), pass all, or pass none.',
+);
 const respond = z
   .union([z.string(), z.record(z.string(), z.unknown())], 'Write text, or a mapping to send as JSON.')
   .describe("A refusal's body: text, or a mapping to send as JSON.");
@@ -41,7 +41,7 @@ const rule = z
     methods: z.array(method).min(1).describe('The methods covered; all by default. GET covers HEAD.'),
     paths: z.array(pattern).min(1).describe('The paths covered, in any spelling; all by default.'),
     except: z.array(pattern).describe('Paths left out, only when spelt exactly so.'),
-    count: z.enum(['all', 'failures', 'successes']).describe('Which responses stay charged. all by default.'),
+    count: choice(['all', 'failures', 'successes']).describe('Which responses stay charged. all by default.'),
     lockout: z
       .union([blockTime, z.array(blockTime)], 'Write a duration such as 15m, or a list of them.')
       .describe('Block times for the first, second, … offence. The last repeats.'),
@@ -50,7 +50,9 @@ const rule = z
     respond,
   })
   .partial()
-  .extend({ limit: limits });
+  .extend({ limit: limits })
+  // Zod takes a preprocessed field for optional when it writes the JSON Schema.
+  .meta({ required: ['limit'] });
 
 const caller = z.strictObject({
   id: z
@@ -73,7 +75,7 @@ const exempt = z.strictObject({
 
 const HEADERS_REMEDY = 'Write false, or a list such as [legacy, draft-8].';
 const headers = z
-  .union([z.literal(false), z.array(z.enum(['legacy', 'draft-6', 'draft-7', 'draft-8', 'draft-12']))], HEADERS_REMEDY)
+  .union([z.literal(false), z.array(choice(['legacy', 'draft-6', 'draft-7', 'draft-8', 'draft-12']))], HEADERS_REMEDY)
   .transform(readBy((styles) => (toStyles(styles) === undefined ? false : styles)));
 
 const trustProxy = z.union(

@@ -16,6 +16,8 @@ async function mistakesIn(content) {
   return error.message.replace(/^.*?policy\.yaml/gm, 'policy.yaml');
 }
 
+const FIXED_WORDS = /(?<=[:-] )(?:unlimited|\w+-(?:bucket|window|quota|hit|\d+)|failures|deny|route|month|legacy)$/gm;
+
 describe('a policy reads alike', () => {
   const yaml = stringify(FULL_POLICY);
 
@@ -23,6 +25,7 @@ describe('a policy reads alike', () => {
     ['as JSON', JSON.stringify(FULL_POLICY)],
     ['as JSON indented with tabs', JSON.stringify(FULL_POLICY, undefined, '\t')],
     ['with a byte-order mark', `\uFEFF${yaml}`],
+    ['with its fixed words in capitals', yaml.replace(FIXED_WORDS, (word) => word.toUpperCase())],
     ['with CRLF', yaml.replaceAll('\n', '\r\n')],
     ['with CR', yaml.replaceAll('\n', '\r')],
     ['with a marker, comments and blank lines', `---\n${yaml.replaceAll('\n', ' # why\n\n')}`],
