@@ -34,7 +34,8 @@ const FLOODS = {
 };
 
 function usedMegabytes() {
-  globalThis.gc();
+  // A collection frees dead buffers on another thread, and the next one waits for that.
+  repeat(2, () => globalThis.gc());
   const { heapUsed, arrayBuffers } = process.memoryUsage();
   return (heapUsed + arrayBuffers) / 2 ** 20;
 }
