@@ -12,11 +12,13 @@ export interface Usage {
 const BYTES_A_KEY = 100;
 const BYTES_A_CHARACTER = 2;
 const BYTES_A_CELL = 10;
-const listBytes = (length = 0): number =>
-  length === 0 ? 0 : length <= SHORT_LIST ? 104 + length * 8 : 240 + length * 12;
+const listBytes = (length: number): number =>
+  length === 0 ? 0 : length <= SHORT_LIST ? 64 + length * 8 : 200 + length * 12;
 
 const LEAST_CAPACITY = 8;
 const GROWTH = 1.125;
+/** More than come between two sweeps, so that a page of short-lived keys is not resized for ever. */
+const SPARE_ROWS = 128;
 
 /** Keys and their rows, with no gaps: the last row moves into the place of one that is removed. */
 export class Page implements Rows {
@@ -27,7 +29,8 @@ export class Page implements Rows {
   cells = new Float64Array(0);
   /** 1 for a row whose key has been refused, which makes it the last to be evicted. */
   refused = new Uint8Array(0);
-  private readonly lists = new Map<number, number[]>();
+  /** Each row's list. It is no longer than it has had to be, so a page without lists pays nothing. */
+  private readonly lists: (number[] | undefined)[] = [];
 
   constructor(
     private readonly width: number,
@@ -59,23 +62,24 @@ export class Page implements Rows {
       this.rows.set(keys[row], row);
       this.cells.copyWithin(row * width, last * width, keys.length * width);
       this.refused[row] = this.refused[last];
-      const list = lists.get(last);
-      if (list !== undefined && lists.delete(last)) lists.set(row, list);
+      if (last < lists.length) lists[row] = lists[last];
     }
+    if (last < lists.length) lists.pop();
     this.cells.fill(0, last * width, keys.length * width);
     this.refused[last] = 0;
     keys.pop();
-    if (last * 2 + LEAST_CAPACITY * 2 < this.refused.length) this.resize(Math.ceil(last * GROWTH));
+    if (last * 2 + SPARE_ROWS < this.refused.length) this.resize(Math.ceil(last * GROWTH));
   }
 
   listOf(row: number): number[] | undefined {
-    return this.lists.get(row);
+    return row < this.lists.length ? this.lists[row] : undefined;
   }
 
   setList(row: number, list: number[] | undefined): void {
-    this.usage.bytes += listBytes(list?.length) - listBytes(this.lists.get(row)?.length);
-    if (list === undefined) this.lists.delete(row);
-    else this.lists.set(row, list);
+    const { lists } = this;
+    this.listResized(this.listOf(row)?.length ?? 0, list?.length ?? 0);
+    while (list !== undefined && lists.length <= row) lists.push(undefined);
+    if (row < lists.length) lists[row] = list;
   }
 
   listResized(from: number, to: number): void {
@@ -94,5 +98,6 @@ export class Page implements Rows {
     this.refused.set(refused.subarray(0, keys.length));
     // Setting the length is what makes V8 give back the room that `pop` left.
     keys.length += 0;
+    this.lists.length += 0;
   }
 }

@@ -40,6 +40,11 @@ export class Table {
     return this.pages.every(({ keys }) => keys.length === 0);
   }
 
+  /** The worth of a key that has used one unit. */
+  get leastWorth(): number {
+    return this.limit === undefined ? SPENT : 1 / this.leastSize;
+  }
+
   /** Notes a limit that counts here: tiers that differ only in size share a table. */
   serve(limit: Algorithm): void {
     if (this.limit === undefined || limit.outlasts(this.limit)) this.limit = limit;

@@ -27,6 +27,8 @@ export class Tables {
   private readonly byId = new Map<string, Table>();
   private added = 0;
   private sampled = 0;
+  /** The last millisecond in which an eviction looked for an expired key and found none. */
+  private allLiveAt = -1;
   private timerSet = false;
   private readonly sweeper = this.sweepForEver();
   private sweepTime = 0;
@@ -73,10 +75,20 @@ export class Tables {
       this.sample(now, stride, victim);
     }
     victim.page?.remove(victim.row);
+    if (victim.worth !== EXPIRED) this.allLiveAt = now;
   }
 
-  /** Weighs every `stride`th row of all pages, from a place that varies. */
+  /** The least worth that a sample can hope to meet. In a flood, few evictions need look for expired keys. */
+  private leastWorth(now: number): number {
+    if (now !== this.allLiveAt) return EXPIRED;
+    let least = SPENT;
+    for (const table of this.byId.values()) least = Math.min(least, table.leastWorth);
+    return least;
+  }
+
+  /** Weighs every `stride`th row of all pages, from a place that varies, until it meets one that none can undercut. */
   private sample(now: number, stride: number, victim: Victim): void {
+    const leastWorth = this.leastWorth(now);
     let row = (Math.imul(++this.sampled, 0x9e3779b1) >>> 0) % stride;
     for (const table of this.byId.values()) {
       for (const page of table.pages) {
@@ -86,6 +98,7 @@ export class Tables {
           victim.page = page;
           victim.row = row;
           victim.worth = worth;
+          if (worth <= leastWorth) return;
         }
         row -= page.keys.length;
       }
