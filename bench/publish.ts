@@ -62,14 +62,14 @@ function accuracy(): string {
 function outage(): string {
   const cells = of('outage').flatMap((row) => {
     const [work, contender] = row.work.split(': ');
-    return row.unit === 'bytes' ? [] : [{ work: work.replace(/, longest wait.*/, ''), contender, row }];
+    return row.unit === 'bytes' ? [] : [{ work: `${work.replace(/, longest wait.*/, '')} (${row.unit})`, contender, row }];
   });
   const works = [...new Set(cells.map(({ work }) => work))];
   const body = [...new Set(cells.map(({ contender }) => contender))].map((contender) => [
     contender,
     ...works.map((work) => {
       const row = cells.find((cell) => cell.work === work && cell.contender === contender)?.row;
-      return row === undefined ? '' : marked(row, amount(row.ours, row));
+      return row === undefined ? '' : marked(row, figure(row.ours));
     }),
   ]);
   return table(['Limiter', ...works], body);

@@ -101,6 +101,8 @@ async function bothCalls(
     flexibleConsume(key, points),
     ...(bareTarget === undefined ? [] : [hitlimit(key)]),
   ];
+  // Otherwise a slower subject would still be meeting its keys for the first time while a faster one had them all.
+  for (const subject of subjects) await subject.run(SEQUENCE_MASK + 1);
   const measured = await rates(subjects);
   const peer = (index: number): Row['peer'][] => [{ name: subjects[index].name, value: measured[index] }];
   return [
