@@ -62,7 +62,9 @@ function accuracy(): string {
 function outage(): string {
   const cells = of('outage').flatMap((row) => {
     const [work, contender] = row.work.split(': ');
-    return row.unit === 'bytes' ? [] : [{ work: `${work.replace(/, longest wait.*/, '')} (${row.unit})`, contender, row }];
+    return row.unit === 'bytes'
+      ? []
+      : [{ work: `${work.replace(/, longest wait.*/, '')} (${row.unit})`, contender, row }];
   });
   const works = [...new Set(cells.map(({ work }) => work))];
   const body = [...new Set(cells.map(({ contender }) => contender))].map((contender) => [
