@@ -21,6 +21,11 @@ export async function startSentinel() {
     port: sentinel.port,
     primary,
     replica,
+    /** Asks the Sentinel, since a replica drops its connections as it is promoted. */
+    async failedOver() {
+      const [, port] = (await sentinel.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name)) as string[];
+      return Number(port) === replica.port;
+    },
     async stop() {
       await Promise.all([sentinel, primary, replica].map((server) => server.stop()));
     },

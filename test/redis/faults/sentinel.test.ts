@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../../support/process.js';
-import { infoField } from '../../support/redis.js';
 import { startSentinel } from '../../support/sentinel.js';
 import { clients, ready } from '../clients.js';
 import { own, subject } from '../subject.js';
@@ -24,7 +23,7 @@ test.each([
   await expectToRideOut(app, {
     begin: group.primary[fault],
     async end() {
-      await eventually(async () => (await infoField(group.replica, 'role')) === 'master');
+      await eventually(group.failedOver);
       await client.set('app', 'connected');
     },
   });
