@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 
-const here = (file) => fileURLToPath(new URL(`../src/service/dashboard/browser/${file}`, import.meta.url));
+const here = (file) => fileURLToPath(new URL(`../src/dashboard/browser/${file}`, import.meta.url));
 const UPLOT_NOTICE =
   '/*! Includes uPlot, Copyright (c) Leon Sorokin, MIT License: https://github.com/leeoniya/uPlot */';
 

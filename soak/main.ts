@@ -12,9 +12,9 @@ import { Ledger } from './ledger.js';
 import { LIMIT, type Report } from './report.js';
 
 /** The default timeout, and room for a busy machine. */
-const LONGEST_WAIT_MS = 750;
-const MOST_GROWTH_MB = 10;
-const LONGEST_FAULT_MS = 3000;
+const MAX_WAIT_MS = 750;
+const MAX_GROWTH_MB = 10;
+const MAX_FAULT_MS = 3000;
 /** Long enough for the slowest client to reconnect and the store to follow. */
 const CALM_MS = 8000;
 
@@ -83,9 +83,9 @@ function growthMb(usedMb: readonly number[]): number {
 const workers = await Promise.all(Array.from({ length: processes }, (_, index) => startWorker(index)));
 const random = seeded(seed);
 for (const endsAt = Date.now() + seconds * 1000; Date.now() < endsAt; ) {
-  await sleep(1000 + random() * LONGEST_FAULT_MS);
+  await sleep(1000 + random() * MAX_FAULT_MS);
   const [name, begin, end] = FAULTS[Math.floor(random() * FAULTS.length)];
-  const durationMs = end === undefined ? 0 : Math.ceil(random() * LONGEST_FAULT_MS);
+  const durationMs = end === undefined ? 0 : Math.ceil(random() * MAX_FAULT_MS);
   console.log(durationMs > 0 ? `${name} for ${durationMs} ms` : name);
   await begin();
   await sleep(durationMs);
@@ -99,8 +99,8 @@ const sharing = workers.filter(({ up }) => up).length;
 const checks: [met: boolean, finding: string][] = [
   // Below the limit, the load has proved nothing.
   [ledger.most === LIMIT, `Redis admitted at most ${ledger.most} in a window, with a limit of ${LIMIT}`],
-  [totals.longestWaitMs <= LONGEST_WAIT_MS, `the longest wait was ${totals.longestWaitMs} ms, of ${LONGEST_WAIT_MS}`],
-  [grownMb <= MOST_GROWTH_MB, `memory grew by at most ${grownMb.toFixed(1)} MB, of ${MOST_GROWTH_MB}`],
+  [totals.longestWaitMs <= MAX_WAIT_MS, `the longest wait was ${totals.longestWaitMs} ms, of ${MAX_WAIT_MS}`],
+  [grownMb <= MAX_GROWTH_MB, `memory grew by at most ${grownMb.toFixed(1)} MB, of ${MAX_GROWTH_MB}`],
   [sharing === processes, `${sharing} of ${processes} processes are back on Redis`],
 ];
 console.log(`\n${totals.calls} calls on shared keys, ${totals.degraded} of them decided by the fallback`);

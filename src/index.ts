@@ -1,8 +1,8 @@
 export type { Clock } from './common/clock.js';
+export type { Duration } from './common/duration.js';
 export { type ErrorCode, HeadgateError } from './common/errors.js';
 export { type ConsumeEntry, consumeAll } from './limiter/consume-all.js';
 export type { Decision, LimitStatus, Reason } from './limiter/decision.js';
-export type { StoreErrorPolicy } from './limiter/gate.js';
 export type { Key } from './limiter/input.js';
 export { createLimiter } from './limiter/limiter.js';
 export type {
@@ -15,7 +15,6 @@ export type {
   WaitOptions,
 } from './limiter/types.js';
 export { type CalendarQuotaOptions, calendarQuota } from './limits/calendar-quota.js';
-export type { Duration } from './limits/duration.js';
 export { type FixedWindowOptions, fixedWindow } from './limits/fixed-window.js';
 export type { AlgorithmName, Limit, WindowOptions } from './limits/limit.js';
 export { slidingWindow } from './limits/sliding-window.js';
@@ -24,4 +23,4 @@ export { slidingWindowLog } from './limits/sliding-window-log.js';
 export type { LimitSpec } from './limits/spec.js';
 export { type TokenBucketOptions, tokenBucket } from './limits/token-bucket.js';
 export { type MemoryStoreOptions, memoryStore } from './stores/memory/index.js';
-export type { Store, StoreEvents, StoreStatus } from './stores/store.js';
+export type { Store, StoreErrorPolicy, StoreEvents, StoreStatus } from './stores/store.js';

@@ -6,7 +6,7 @@ import { CALLS, crowd, plainRetrying } from '../../test/client/crowd.js';
 import { type Case, ensure, type Row } from '../harness.js';
 
 /** Of four windows' worth of calls, the last cannot start before three windows have passed. */
-const LEAST_MS = 3000;
+const MIN_MS = 3000;
 
 function against(server: string, limiter: () => RequestHandler, wide = false): Case {
   const run = async (): Promise<Row[]> => {
@@ -18,7 +18,7 @@ function against(server: string, limiter: () => RequestHandler, wide = false): C
     return [
       { work, unit: '429s', ours: ours.refusals, peer: { name: 'plain retrying', value: plain.refusals }, atMost: 0.1 },
       { work, unit: 'ms', ours: ours.tookMs, peer: { name: 'plain retrying', value: plain.tookMs } },
-      { work, unit: 'ms', ours: ours.tookMs, peer: { name: 'the least possible', value: LEAST_MS }, atMost: 1.15 },
+      { work, unit: 'ms', ours: ours.tookMs, peer: { name: 'the least possible', value: MIN_MS }, atMost: 1.15 },
     ];
   };
   return { name: `200 calls, ${server}`, wide, run };

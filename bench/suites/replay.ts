@@ -11,7 +11,7 @@ import { createGzip } from 'node:zlib';
 import { type Case, ensure, median } from '../harness.js';
 import { keyOf, seeded } from '../traffic.js';
 
-const COMMAND = fileURLToPath(new URL('../../dist/esm/cli/main.js', import.meta.url));
+const COMMAND = fileURLToPath(new URL('../../dist/esm/command/main.js', import.meta.url));
 const REPORT_MEMORY = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
 
 /** BENCH_LINES shortens the logs, for a trial run. */

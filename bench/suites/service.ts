@@ -77,7 +77,7 @@ async function service(): Promise<Row[]> {
   writeFileSync(policy, JSON.stringify({ rules: RULES }));
   const port = await freePort();
   const flags = ['--policy', policy, '--redis', redis.url, '--port', String(port), '--admin-port', '0'];
-  const server = await startServer(process.execPath, ['dist/esm/cli/main.js', 'serve', ...flags], port);
+  const server = await startServer(process.execPath, ['dist/esm/command/main.js', 'serve', ...flags], port);
   const { ask, close } = await connectTo(port);
   try {
     const load = { name: 'serve', run: concurrently(CONNECTIONS, ask) };

@@ -6,7 +6,7 @@ import { Pacer } from './pacer.js';
 import { startWait } from './wait.js';
 
 /** A page that names ever new origins must not grow the client. The least recently called are forgotten. */
-const MOST_SCOPES = 1000;
+const MAX_SCOPES = 1000;
 
 /**
  * Makes a `fetch` that stays within the limits that servers announce, and retries 429 and 503 where that is safe.
@@ -25,7 +25,7 @@ export function createFetch(options: FetchOptions = {}): Fetch {
     const pacer = pacers.get(scope) ?? new Pacer();
     pacers.delete(scope);
     pacers.set(scope, pacer);
-    if (pacers.size > MOST_SCOPES) pacers.delete(pacers.keys().next().value as string);
+    if (pacers.size > MAX_SCOPES) pacers.delete(pacers.keys().next().value as string);
     return pacer;
   }
 

@@ -22,8 +22,8 @@ export interface Advice {
 const SECOND_MS = 1000;
 
 /** `X-RateLimit-Reset` is seconds from now, epoch seconds or epoch milliseconds. Only its size tells which. */
-const LEAST_EPOCH_SECONDS = 1e9;
-const LEAST_EPOCH_MS = 1e12;
+const MIN_EPOCH_SECONDS = 1e9;
+const MIN_EPOCH_MS = 1e12;
 
 /** Reads a response's headers, of every style. What is malformed counts as absent. `now` is epoch milliseconds. */
 export function readAdvice(headers: Headers, now: number): Advice {
@@ -73,8 +73,8 @@ function readDraft6(headers: Headers): Quota | undefined {
 function readLegacy(headers: Headers, now: number): Quota | undefined {
   const reset = toNumber(headers.get('x-ratelimit-reset')) ?? 0;
   const quota = toQuota(toNumber(headers.get('x-ratelimit-remaining')), reset);
-  if (quota === undefined || reset < LEAST_EPOCH_SECONDS) return quota;
-  const rounded = reset < LEAST_EPOCH_MS;
+  if (quota === undefined || reset < MIN_EPOCH_SECONDS) return quota;
+  const rounded = reset < MIN_EPOCH_MS;
   return {
     remaining: quota.remaining,
     resetAfterMs: Math.max(0, (rounded ? reset * SECOND_MS : reset) - serverTime(headers, now)),

@@ -1,5 +1,5 @@
+import { type Duration, parseDuration } from '../common/duration.js';
 import { checkFunction, checkOptions, wholeNumber } from '../common/options.js';
-import { type Duration, parseDuration } from '../limits/duration.js';
 import type { Fetch } from './call.js';
 
 /** A call, as `scope` and `onRetry` see it. */
@@ -46,7 +46,7 @@ export interface Settings extends Required<Pick<FetchOptions, 'maxAttempts' | 's
 }
 
 const OPTIONS = ['maxAttempts', 'maxWait', 'backoff', 'maxBackoff', 'scope', 'onRetry', 'fetch'];
-const MOST_ATTEMPTS = 1000;
+const MAX_ATTEMPTS = 1000;
 
 /** Checks the options. */
 export function toSettings(options: FetchOptions): Settings {
@@ -56,7 +56,7 @@ export function toSettings(options: FetchOptions): Settings {
   const { scope = originOf, onRetry = (): void => {}, fetch = globalThis.fetch } = options;
   for (const [name, value] of Object.entries({ scope, onRetry, fetch })) checkFunction(name, value);
   return {
-    maxAttempts: wholeNumber('INVALID_OPTION', 'maxAttempts', maxAttempts, 1, MOST_ATTEMPTS),
+    maxAttempts: wholeNumber('INVALID_OPTION', 'maxAttempts', maxAttempts, 1, MAX_ATTEMPTS),
     maxWaitMs: parseDuration('maxWait', maxWait, 0),
     backoffMs: parseDuration('backoff', backoff),
     maxBackoffMs: parseDuration('maxBackoff', maxBackoff),

@@ -17,9 +17,9 @@ export function toClock(clock: Clock): Clock {
   };
 }
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A delay that `setTimeout` can take: it fires a longer one at once. The caller checks the time on waking. */
 export function timerDelay(delayMs: number): number {
-  return Math.min(delayMs, LONGEST_TIMER_MS);
+  return Math.min(delayMs, MAX_TIMER_MS);
 }

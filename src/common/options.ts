@@ -32,10 +32,10 @@ export function checkFunction(option: string, value: unknown): void {
   if (typeof value !== 'function') throw invalid('INVALID_OPTION', option, value, 'Pass a function.');
 }
 
-const LONGEST_NAME = 200;
+const MAX_NAME_LENGTH = 200;
 
 /** `value`, if it can name a limiter, a rule or a limit. */
 export function toName(option: string, value: unknown): string {
-  if (typeof value === 'string' && value !== '' && value.length <= LONGEST_NAME) return value;
-  throw invalid('INVALID_OPTION', option, value, `Pass a string of 1 to ${LONGEST_NAME} characters, such as 'api'.`);
+  if (typeof value === 'string' && value !== '' && value.length <= MAX_NAME_LENGTH) return value;
+  throw invalid('INVALID_OPTION', option, value, `Pass a string of 1 to ${MAX_NAME_LENGTH} characters, such as 'api'.`);
 }

@@ -14,7 +14,7 @@ export const DEFAULT_IPV6_PREFIX = 56;
 const OCTET = '(?:25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)';
 const PLAIN_IPV4 = new RegExp(`^${OCTET}\\.${OCTET}\\.${OCTET}\\.${OCTET}$`);
 const MAPPED = '::ffff:';
-const LONGEST_SPELLING = 256;
+const MAX_SPELLING = 256;
 const PORT = /:(?:\d{1,5}|_[\w.-]+)$/;
 
 /**
@@ -22,7 +22,7 @@ const PORT = /:(?:\d{1,5}|_[\w.-]+)$/;
  * An IPv4-mapped address is that IPv4 address.
  */
 export function parseAddress(text: string): Address | undefined {
-  if (text.length > LONGEST_SPELLING) return undefined;
+  if (text.length > MAX_SPELLING) return undefined;
   const trimmed = text.trim();
   const host = /^\[([^\]]*)\]$/.exec(trimmed.replace(PORT, ''))?.[1] ?? trimmed;
   const [bare] = host.split('%', 1);

@@ -1,9 +1,9 @@
 import type { MaybePromise } from '../common/maybe-promise.js';
 import { checkFunction, checkOptions } from '../common/options.js';
-import { amend } from '../limiter/amend.js';
+import { adjust } from '../limiter/adjust.js';
 import { decideOne } from '../limiter/decide.js';
-import { Gate } from '../limiter/gate.js';
-import type { Outcome } from '../limiter/outcome.js';
+import { limitSetCache } from '../limiter/limit-set.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { LimitSpec } from '../limits/spec.js';
 import { memoryStore } from '../stores/memory/index.js';
 import { keyClient } from './client.js';
@@ -21,7 +21,7 @@ export interface ApiKeysOptions {
   misses?: LimitSpec;
 }
 
-const MOST_REMEMBERED = 100_000;
+const MAX_REMEMBERED = 100_000;
 
 /**
  * An `identify` that looks API keys up, and that made-up keys cannot flood. An address that has used up its
@@ -38,18 +38,18 @@ export function apiKeys(
   const { lookup, header = 'x-api-key', misses = '20/1m' } = options;
   checkFunction('lookup', lookup);
   const name = toHeaderName('header', header);
-  const store = memoryStore({ maxKeys: MOST_REMEMBERED });
-  const plan = new Gate({ name: 'misses', store, onStoreError: 'fallback' }).plan(misses, 'misses');
+  const store = memoryStore({ maxKeys: MAX_REMEMBERED });
+  const limitSet = limitSetCache({ name: 'misses', store, onStoreError: 'fallback' })(misses, 'misses');
   /** Digests of the keys that were found, the least recently used first. */
   const found = new Set<string>();
   const inFlight = new Map<string, Promise<Caller | Nothing>>();
 
-  async function find(key: string, digest: string, miss: Outcome | undefined): Promise<Caller | Nothing> {
+  async function find(key: string, digest: string, miss: LimiterDecision | undefined): Promise<Caller | Nothing> {
     const caller = await lookup(key);
     found.delete(digest);
     if (!caller) return undefined;
-    if (miss !== undefined) amend(miss, 0);
-    if (found.size >= MOST_REMEMBERED) found.delete(found.values().next().value as string);
+    if (miss !== undefined) adjust(miss, 0);
+    if (found.size >= MAX_REMEMBERED) found.delete(found.values().next().value as string);
     found.add(digest);
     return caller;
   }
@@ -61,7 +61,7 @@ export function apiKeys(
     const running = inFlight.get(digest);
     if (running !== undefined) return running;
     // Charged before the lookup and refunded after, so that parallel guesses cannot slip through.
-    const miss = found.has(digest) ? undefined : (decideOne(plan, context.address, 1, true) as Outcome);
+    const miss = found.has(digest) ? undefined : (decideOne(limitSet, context.address, 1, true) as LimiterDecision);
     if (miss?.allowed === false) return undefined;
     const finding = find(key, digest, miss).finally(() => inFlight.delete(digest));
     inFlight.set(digest, finding);

@@ -1,5 +1,5 @@
-import { amend } from '../limiter/amend.js';
-import type { Outcome } from '../limiter/outcome.js';
+import { adjust } from '../limiter/adjust.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { Hit } from './rule.js';
 import { adopt } from './values.js';
 import type { Visit } from './visit.js';
@@ -12,20 +12,20 @@ export function isCounted(count: 'failures' | 'successes', status: number): bool
 /** What one rule charged one request, until the response and the handler have had their say. */
 export class Charge<Req, Res> {
   readonly hit: Hit<Req, Res>;
-  readonly #part: Outcome;
+  readonly #part: LimiterDecision;
   #awaitsResponse: boolean;
   #finished = false;
   #settledCost: number | undefined;
 
-  constructor(hit: Hit<Req, Res>, part: Outcome) {
+  constructor(hit: Hit<Req, Res>, part: LimiterDecision) {
     this.hit = hit;
     this.#part = part;
-    this.#awaitsResponse = hit.plan.provisional;
+    this.#awaitsResponse = hit.limitSet.provisional;
   }
 
   /** Replaces the charge. One that the response may yet refund is replaced when that is known. */
   async settle(cost: number): Promise<boolean> {
-    if (!this.#awaitsResponse) return amend(this.#part, cost);
+    if (!this.#awaitsResponse) return adjust(this.#part, cost);
     if (this.#settledCost !== undefined) return false;
     this.#settledCost = cost;
     return true;
@@ -57,9 +57,9 @@ export class Charge<Req, Res> {
     this.#awaitsResponse = false;
     const cost = counted ? this.#settledCost : 0;
     // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.
-    if (cost === undefined && this.hit.plan.lockoutMs.length === 0) return;
-    const amending = amend(this.#part, cost);
-    if (amending instanceof Promise) return amending.then(() => undefined, report);
+    if (cost === undefined && this.hit.limitSet.lockoutMs.length === 0) return;
+    const adjusting = adjust(this.#part, cost);
+    if (adjusting instanceof Promise) return adjusting.then(() => undefined, report);
   }
 
   #fail(error: unknown): void | Promise<void> {

@@ -2,7 +2,7 @@ import { invalid } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
 import { binding, type LimitStatus, type Reason } from '../limiter/decision.js';
 import { toCost } from '../limiter/input.js';
-import type { Outcome } from '../limiter/outcome.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import { Charge } from './charges.js';
 import { type RuleResult, toRuleResult } from './events.js';
 import { type HeaderSink, recordSink, type Styles } from './headers.js';
@@ -49,7 +49,7 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   readonly #checker: Checker<Req>;
   readonly #visit: Visit<Req>;
   readonly #hits: readonly Hit<Req, Res>[];
-  readonly #outcome: Outcome | undefined;
+  readonly #outcome: LimiterDecision | undefined;
   /** The hit whose limit binds. */
   readonly #bound: Hit<Req, Res> | undefined;
   /** Every check of the request, once there are several. */
@@ -57,9 +57,14 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   #charges: Charge<Req, Res>[] | undefined;
 
   /** With no `outcome`, and so no hits, it is the refusal of a listed address. */
-  constructor(checker: Checker<Req>, visit: Visit<Req>, hits: readonly Hit<Req, Res>[], outcome: Outcome | undefined) {
+  constructor(
+    checker: Checker<Req>,
+    visit: Visit<Req>,
+    hits: readonly Hit<Req, Res>[],
+    outcome: LimiterDecision | undefined,
+  ) {
     const from = outcome ?? FORBIDDEN;
-    const bound = hits.length === 1 ? hits[0] : hits.find(({ plan }) => plan === outcome?.plan);
+    const bound = hits.length === 1 ? hits[0] : hits.find(({ limitSet }) => limitSet === outcome?.limitSet);
     this.allowed = from.allowed;
     this.limit = from.limit;
     this.remaining = from.remaining;
@@ -181,24 +186,24 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   /** The enforced rules' parts. */
   get #entries(): Entry[] {
     const hits = this.#hits;
-    const outcome = this.#outcome as Outcome;
-    return hits.length === 1 && !hits[0].plan.shadow ? [{ hit: hits[0], part: outcome }] : enforced(hits, outcome);
+    const outcome = this.#outcome as LimiterDecision;
+    return hits.length === 1 && !hits[0].limitSet.shadow ? [{ hit: hits[0], part: outcome }] : enforced(hits, outcome);
   }
 
   get #ownCharges(): Charge<Req, Res>[] {
-    this.#charges ??= this.#hits.map((hit, index) => new Charge(hit, (this.#outcome as Outcome).parts[index]));
+    this.#charges ??= this.#hits.map((hit, index) => new Charge(hit, (this.#outcome as LimiterDecision).parts[index]));
     return this.#charges;
   }
 }
 
-function enforced<Req, Res>(hits: readonly Hit<Req, Res>[], outcome: Outcome): Entry[] {
-  return hits.map((hit, index) => ({ hit, part: outcome.parts[index] })).filter(({ hit }) => !hit.plan.shadow);
+function enforced<Req, Res>(hits: readonly Hit<Req, Res>[], outcome: LimiterDecision): Entry[] {
+  return hits.map((hit, index) => ({ hit, part: outcome.parts[index] })).filter(({ hit }) => !hit.limitSet.shadow);
 }
 
-function hasTier<Req, Res>({ allowance, plan }: Hit<Req, Res>): boolean {
-  return allowance.tier !== undefined && !plan.shadow;
+function hasTier<Req, Res>({ allowance, limitSet }: Hit<Req, Res>): boolean {
+  return allowance.tier !== undefined && !limitSet.shadow;
 }
 
-function isProvisional<Req, Res>({ plan }: Hit<Req, Res>): boolean {
-  return plan.provisional;
+function isProvisional<Req, Res>({ limitSet }: Hit<Req, Res>): boolean {
+  return limitSet.provisional;
 }

@@ -1,6 +1,6 @@
+import type { Duration } from '../common/duration.js';
 import type { Listener } from '../common/emitter.js';
 import type { Key } from '../limiter/input.js';
-import type { Duration } from '../limits/duration.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { Store } from '../stores/store.js';
 import type { Description } from './describe.js';

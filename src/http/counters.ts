@@ -57,21 +57,20 @@ export class Counters<Req, Res> {
   async peek(): Promise<PeekDecision> {
     const { rule, allowance } = this;
     const terms = this.#knownTerms();
-    const part = binding(await Promise.all(this.keys.map((key) => decideOne(terms.plan, key, this.cost, false))));
+    const part = binding(await Promise.all(this.keys.map((key) => decideOne(terms.limitSet, key, this.cost, false))));
     return { ...part, name: rule.name, tier: allowance.tier, limits: limitsOf({ hit: { terms, allowance }, part }) };
   }
 
   async reset(): Promise<void> {
-    const { base, tiers, gate } = this.rule;
+    const { base, tiers } = this.rule;
     const all = new Set([this.#knownTerms(), ...[base, ...tiers.values()].flatMap((each) => fixedTerms(each) ?? [])]);
-    await Promise.all([...all].flatMap(({ plan }) => this.keys.map((key) => gate.store.reset(plan, key))));
+    await Promise.all([...all].flatMap(({ limitSet }) => this.keys.map((key) => limitSet.store.reset(limitSet, key))));
   }
 
   async block(durationMs: number): Promise<void> {
-    const { gate } = this.rule;
-    // A block belongs to the gate's name, so any of its plans will do.
-    const plan = this.terms?.plan ?? gate.plan('unlimited');
-    await Promise.all(this.keys.map((key) => gate.store.block(plan, key, durationMs)));
+    // A block belongs to the rule's name, so any of its limit sets will do.
+    const limitSet = this.terms?.limitSet ?? this.rule.limitSetFor('unlimited');
+    await Promise.all(this.keys.map((key) => limitSet.store.block(limitSet, key, durationMs)));
   }
 
   #knownTerms(): Terms {

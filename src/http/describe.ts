@@ -1,5 +1,5 @@
-import type { StoreErrorPolicy } from '../limiter/gate.js';
 import type { Limit } from '../limits/limit.js';
+import type { StoreErrorPolicy } from '../stores/store.js';
 import type { Allowance, Rule } from './rule.js';
 import type { Dimension } from './types.js';
 
@@ -33,7 +33,7 @@ export interface Description {
 }
 
 function describeLimits<Req>({ terms }: Allowance<Req>): LimitsDescription {
-  return typeof terms === 'function' ? 'function' : terms.plan.limits;
+  return typeof terms === 'function' ? 'function' : terms.limitSet.limits;
 }
 
 /** Describes a rule. */
@@ -52,6 +52,6 @@ export function describeRule<Req, Res>(rule: Rule<Req, Res>): RuleDescription {
     count: typeof count === 'function' ? 'function' : count,
     lockoutMs,
     shadow,
-    onStoreError: rule.gate.onStoreError,
+    onStoreError: rule.onStoreError,
   };
 }

@@ -1,11 +1,11 @@
+import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter, type Listener } from '../common/emitter.js';
 import { invalid, show } from '../common/errors.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { oneOf } from '../common/options.js';
 import { decideAll } from '../limiter/decide.js';
 import type { Key } from '../limiter/input.js';
-import type { Outcome } from '../limiter/outcome.js';
-import { type Duration, parseDuration } from '../limits/duration.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { Store, StoreEvents } from '../stores/store.js';
 import { Check } from './check.js';
 import type { Controls, PeekDecision, Subject } from './controls.js';
@@ -24,7 +24,7 @@ const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
 const STORE_EVENTS: readonly string[] = ['down', 'up', 'error'];
 
 /** Leaves room within a name's greatest length for the number of a route's second rule. */
-const LONGEST_ROUTE_NAME = 190;
+const MAX_ROUTE_NAME_LENGTH = 190;
 
 /** A check, or undefined where there is nothing to decide: the request is exempt, uncovered, or already decided. */
 export type Checked<Req, Res> = MaybePromise<Check<Req, Res> | undefined>;
@@ -63,7 +63,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   /** The same middleware with a route's rules added, in one decision. A rule without a name takes `route`. */
   with(rules: unknown, route: string): Engine<Req, Res> {
     const named = [rules].flat().map((rule, index) => {
-      const name = `${route.slice(0, LONGEST_ROUTE_NAME)}${index > 0 ? ` ${index + 1}` : ''}`;
+      const name = `${route.slice(0, MAX_ROUTE_NAME_LENGTH)}${index > 0 ? ` ${index + 1}` : ''}`;
       return typeof rule === 'object' && rule !== null ? { name, ...rule } : rule;
     });
     return this.#derive([...this.#setup.book.rules, ...this.#setup.toRules(`${route}: rateLimit`, named)]);
@@ -179,7 +179,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   #conclude(
     visit: Visit<Req>,
     hits: readonly Hit<Req, Res>[],
-    outcome: Outcome | undefined,
+    outcome: LimiterDecision | undefined,
     startedAt: number | undefined,
   ): Check<Req, Res> {
     const check = new Check(this.#setup, visit, hits, outcome);

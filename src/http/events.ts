@@ -1,5 +1,5 @@
 import type { Decision } from '../limiter/decision.js';
-import type { Outcome } from '../limiter/outcome.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { StoreEvents } from '../stores/store.js';
 import { countedMethod } from './methods.js';
 import { type Hit, routeOf } from './rule.js';
@@ -67,7 +67,7 @@ class HitResult<Req, Res> implements RuleResult {
   declare readonly allowed: boolean;
   declare readonly shadow: boolean;
   declare readonly degraded: boolean;
-  declare readonly decision: Outcome;
+  declare readonly decision: LimiterDecision;
   declare readonly client: string;
   declare readonly key: string;
   declare readonly cost: number;
@@ -75,10 +75,10 @@ class HitResult<Req, Res> implements RuleResult {
   readonly #visit: Visit<Req>;
   readonly #hit: Hit<Req, Res>;
 
-  constructor(visit: Visit<Req>, hit: Hit<Req, Res>, part: Outcome) {
+  constructor(visit: Visit<Req>, hit: Hit<Req, Res>, part: LimiterDecision) {
     this.name = hit.rule.name;
     this.allowed = part.allowed;
-    this.shadow = hit.plan.shadow;
+    this.shadow = hit.limitSet.shadow;
     this.degraded = part.degraded;
     this.decision = part;
     this.client = hit.client;
@@ -95,7 +95,7 @@ class HitResult<Req, Res> implements RuleResult {
 }
 
 /** What the rule behind `hit` said. */
-export function toRuleResult<Req, Res>(visit: Visit<Req>, hit: Hit<Req, Res>, part: Outcome): RuleResult {
+export function toRuleResult<Req, Res>(visit: Visit<Req>, hit: Hit<Req, Res>, part: LimiterDecision): RuleResult {
   return new HitResult(visit, hit, part);
 }
 
@@ -145,7 +145,9 @@ export class CheckEvent<Req, Res> implements RequestEvent {
 
   /** Whether a shadow rule would have refused the request. */
   get hasShadowRefusal(): boolean {
-    return this.#hits.some(({ plan }) => plan.shadow) && this.rules.some(({ shadow, allowed }) => shadow && !allowed);
+    return (
+      this.#hits.some(({ limitSet }) => limitSet.shadow) && this.rules.some(({ shadow, allowed }) => shadow && !allowed)
+    );
   }
 
   get method(): string {

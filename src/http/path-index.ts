@@ -11,7 +11,7 @@ interface Node<Value> {
 }
 
 /** The most characters that spell one of a segment's: `%E2%82%AC`. */
-const LONGEST_ESCAPE = 9;
+const MAX_ESCAPE = 9;
 
 function newNode<Value>(): Node<Value> {
   return { literals: new Map(), parameter: undefined, closed: [], open: [] };
@@ -32,7 +32,7 @@ export class PathIndex<Value> {
         node = node.parameter;
       } else {
         const folded = foldSegment(segment);
-        this.#longestSpelling = Math.max(this.#longestSpelling, folded.length * LONGEST_ESCAPE);
+        this.#longestSpelling = Math.max(this.#longestSpelling, folded.length * MAX_ESCAPE);
         const next = node.literals.get(folded) ?? newNode();
         node.literals.set(folded, next);
         node = next;

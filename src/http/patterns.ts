@@ -16,12 +16,12 @@ export interface Pattern {
 /** Stands for any `:param` among a pattern's segments. */
 export const PARAMETER = ':';
 
-const LONGEST_PATTERN = 1000;
+const MAX_PATTERN = 1000;
 const SEGMENT = /^(?::\w+|(?!\.\.?$)[^\s:*?#{}()\\]+)$/;
 
 /** Reads a pattern such as `'/users/:id'` or `'/api/*'`. `option` names it in the error. */
 export function toPattern(option: string, text: unknown): Pattern {
-  if (typeof text === 'string' && text.startsWith('/') && text.length <= LONGEST_PATTERN) {
+  if (typeof text === 'string' && text.startsWith('/') && text.length <= MAX_PATTERN) {
     const open = text.endsWith('/*');
     const written = (open ? text.slice(0, -1) : text).split('/').filter(Boolean);
     if (written.every((segment) => SEGMENT.test(segment))) {

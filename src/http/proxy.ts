@@ -8,7 +8,7 @@ import { toHeaderName } from './values.js';
 export type AddressFinder<Req> = (request: Req, given: string | undefined) => string | undefined;
 
 const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
-const MOST_HOPS = 32;
+const MAX_HOPS = 32;
 
 /** Whether the request says that it came through a proxy. */
 export function isForwarded<Req>(reader: Reader<Req>, request: Req): boolean {
@@ -46,7 +46,7 @@ export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Read
     return (request, given) => {
       const peer = peerOf(request, given);
       if (hasPeer && !trusted(peer)) return peer;
-      return walk(reader.header(request, header), readEntry, MOST_HOPS, trusted) ?? peer;
+      return walk(reader.header(request, header), readEntry, MAX_HOPS, trusted) ?? peer;
     };
   }
   const hops = toHops(trustProxy);
@@ -56,8 +56,8 @@ export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Read
 const always: RangeTest = () => true;
 
 function toHops(value: unknown): number {
-  if (typeof value === 'number' && Number.isInteger(value) && value > 0 && value <= MOST_HOPS) return value;
-  const remedy = `Pass the number of proxies in front (up to ${MOST_HOPS}), an array of their ranges, or false. Trusting every proxy would let a client choose its address.`;
+  if (typeof value === 'number' && Number.isInteger(value) && value > 0 && value <= MAX_HOPS) return value;
+  const remedy = `Pass the number of proxies in front (up to ${MAX_HOPS}), an array of their ranges, or false. Trusting every proxy would let a client choose its address.`;
   throw invalid('INVALID_OPTION', 'trustProxy', value, remedy);
 }
 

@@ -1,5 +1,5 @@
 import { binding, binds, type LimitStatus } from '../limiter/decision.js';
-import type { Outcome } from '../limiter/outcome.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import { type HeaderSink, type Report, type Styles, writeReport } from './headers.js';
 import type { Terms } from './terms.js';
 
@@ -9,7 +9,7 @@ export interface Entry {
     readonly terms: Terms;
     readonly allowance: { readonly tierHeader: string | undefined };
   };
-  readonly part: Outcome;
+  readonly part: LimiterDecision;
 }
 
 /** The entry's limits, under the names that headers give them. */

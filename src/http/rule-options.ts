@@ -1,6 +1,6 @@
+import { parseDuration } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { oneOf, toName } from '../common/options.js';
-import { parseDuration } from '../limits/duration.js';
 import { toMethods } from './methods.js';
 import { type Pattern, toPattern } from './patterns.js';
 import type { Dimension, Respond, RuleOptions } from './types.js';
@@ -44,13 +44,13 @@ export function toScope({ methods, paths, except = [] }: Pick<RuleOptions, 'meth
   };
 }
 
-const LONGEST_MADE_NAME = 200;
+const MAX_MADE_NAME = 200;
 
 /** A rule's name. One made from its scope stays the same when rules are reordered, and so do its counters. */
 export function toRuleName(name: unknown, { methods, paths }: Scope): string {
   if (name !== undefined) return toName('name', name);
   const parts = [methods?.join(','), paths?.map(({ text }) => text).join(',')];
-  return parts.filter(Boolean).join(' ').slice(0, LONGEST_MADE_NAME) || 'default';
+  return parts.filter(Boolean).join(' ').slice(0, MAX_MADE_NAME) || 'default';
 }
 
 /** Reads `per`. */

@@ -1,10 +1,10 @@
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { oneOf } from '../common/options.js';
-import { Gate, type GatePlan, toPolicy } from '../limiter/gate.js';
 import { toCost, toKey } from '../limiter/input.js';
-import type { GateClaim } from '../limiter/outcome.js';
+import type { BoundClaim } from '../limiter/limit-set.js';
+import { type BoundLimitSet, type LimitSetFor, limitSetCache, toPolicy } from '../limiter/limit-set.js';
 import type { LimitSpec } from '../limits/spec.js';
-import type { Store } from '../stores/store.js';
+import type { Store, StoreErrorPolicy } from '../stores/store.js';
 import { keyClient } from './client.js';
 import { headerText } from './headers.js';
 import { countedMethod } from './methods.js';
@@ -23,7 +23,7 @@ export interface RuleSetting {
   readonly store: Store;
   readonly preflight: LimitSpec | undefined;
   /** The name that a rule's counters are stored under. */
-  gateName(ruleName: string): string;
+  storedName(ruleName: string): string;
 }
 
 /** A rule's `limit`, or one of its `tiers`. */
@@ -35,7 +35,7 @@ export interface Allowance<Req> {
 }
 
 /** One rule's claim on one request. */
-export interface Hit<Req, Res> extends GateClaim {
+export interface Hit<Req, Res> extends BoundClaim {
   readonly rule: Rule<Req, Res>;
   readonly allowance: Allowance<Req>;
   readonly terms: Terms;
@@ -55,13 +55,14 @@ export class Rule<Req, Res> {
   readonly cost: RuleOptions<Req, Res>['cost'];
   readonly key: RuleOptions<Req, Res>['key'];
   readonly respond: Respond<Req> | undefined;
-  readonly gate: Gate;
+  readonly onStoreError: StoreErrorPolicy;
+  readonly limitSetFor: LimitSetFor;
   readonly base: Allowance<Req>;
   readonly tiers: ReadonlyMap<string, Allowance<Req>>;
   readonly #preflight: Allowance<Req>;
   readonly #skip: RuleOptions<Req, Res>['skip'];
   readonly #isExcepted: ((path: string) => boolean) | undefined;
-  readonly #terms = new WeakMap<GatePlan, Terms>();
+  readonly #terms = new WeakMap<BoundLimitSet, Terms>();
 
   constructor(options: RuleOptions<Req, Res>, setting: RuleSetting) {
     const { cost, count = 'all' } = options;
@@ -76,10 +77,11 @@ export class Rule<Req, Res> {
     this.respond = read.toRespond(options.respond);
     this.#skip = optionalFunction('skip', options.skip);
     this.#isExcepted = this.scope.except.length === 0 ? undefined : exactMatcher(this.scope.except);
-    this.gate = new Gate({
-      name: setting.gateName(this.name),
+    this.onStoreError = toPolicy(options.onStoreError);
+    this.limitSetFor = limitSetCache({
+      name: setting.storedName(this.name),
       store: setting.store,
-      onStoreError: toPolicy(options.onStoreError),
+      onStoreError: this.onStoreError,
       lockoutMs: this.lockoutMs,
       shadow: this.shadow,
       provisional: this.count !== 'all',
@@ -135,11 +137,11 @@ export class Rule<Req, Res> {
 
   /** The terms of a limit, which `option` names in errors. */
   termsFor(limit: unknown, option: string): Terms {
-    const plan = this.gate.plan(limit, option);
-    let terms = this.#terms.get(plan);
+    const limitSet = this.limitSetFor(limit, option);
+    let terms = this.#terms.get(limitSet);
     if (terms === undefined) {
-      terms = toTerms(plan, this.name);
-      this.#terms.set(plan, terms);
+      terms = toTerms(limitSet, this.name);
+      this.#terms.set(limitSet, terms);
     }
     return terms;
   }
@@ -181,7 +183,7 @@ export class Rule<Req, Res> {
   ): Hit<Req, Res> {
     const route = this.per.includes('route') ? routeOf(visit, pattern) : ANY_ROUTE;
     const key = this.per.length === 0 ? toKey(client) : this.storedKey(client, countedMethod(visit.method), route);
-    return { plan: terms.plan, key, cost, rule: this, allowance, terms, client, pattern };
+    return { limitSet: terms.limitSet, key, cost, rule: this, allowance, terms, client, pattern };
   }
 
   #allowance(option: string, tier: string | undefined, limit: unknown): Allowance<Req> {

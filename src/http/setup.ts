@@ -1,7 +1,6 @@
 import { HeadgateError, invalid } from '../common/errors.js';
-import { checkOptions, toName } from '../common/options.js';
-import { toPolicy, toStore } from '../limiter/gate.js';
-import { memoryStore } from '../stores/memory/index.js';
+import { checkOptions } from '../common/options.js';
+import { toNamedStore, toPolicy } from '../limiter/limit-set.js';
 import type { Store } from '../stores/store.js';
 import { toExempt, toRefused, type VisitTest } from './access.js';
 import { addressKeyer } from './address.js';
@@ -53,12 +52,7 @@ export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: R
   const list = typeof options === 'object' && options !== null && 'rules' in options ? options : undefined;
   const known = [...(list === undefined ? RULE_OPTIONS : LIST_OPTIONS), ...MIDDLEWARE_OPTIONS];
   checkOptions(list === undefined ? 'rateLimit' : 'rateLimit with `rules`', options, known);
-  if (options.store !== undefined && options.name === undefined) {
-    const remedy = "A middleware with a store needs a name, such as 'api': it says which counters are its own.";
-    throw invalid('INVALID_OPTION', 'name', options.name, remedy);
-  }
-  const name = toName('name', options.name ?? 'default');
-  const store = options.store === undefined ? memoryStore() : toStore(options.store);
+  const { name, store } = toNamedStore('middleware', options);
   const toRules = ruleReader(options, name, store);
   const rules = list === undefined ? [loneRule(options, name, store)] : toRules('rules', list.rules);
   return {
@@ -99,7 +93,7 @@ function storedName(name: string): string {
 
 function loneRule<Req, Res>(options: RateLimitOptions<Req, Res>, name: string, store: Store): Rule<Req, Res> {
   const fields = Object.fromEntries(Object.entries(options).filter(([option]) => RULE_OPTIONS.includes(option)));
-  const setting = { store, preflight: options.preflight, gateName: (): string => storedName(name) };
+  const setting = { store, preflight: options.preflight, storedName: (): string => storedName(name) };
   return new Rule({ ...fields, name } as RuleOptions<Req, Res>, setting);
 }
 
@@ -109,7 +103,7 @@ function ruleReader<Req, Res>(
   store: Store,
 ): Setup<Req, Res>['toRules'] {
   const policy = toPolicy(onStoreError);
-  const setting = { store, preflight, gateName: (rule: string): string => `${storedName(name)}/${rule}` };
+  const setting = { store, preflight, storedName: (rule: string): string => `${storedName(name)}/${rule}` };
   return (option, list) =>
     toList(option, list, "[{ name: 'api', limit: '100/1m' }]").map((each, index) => {
       try {

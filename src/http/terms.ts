@@ -1,21 +1,21 @@
-import type { GatePlan } from '../limiter/gate.js';
+import type { BoundLimitSet } from '../limiter/limit-set.js';
 import { distinctLabels, type Label, policyField, type Styles, toLabel, toSeconds } from './headers.js';
 
-/** A plan, with the header text that goes with it. Made once for each plan of a rule. */
+/** A limitSet, with the header text that goes with it. Made once for each limitSet of a rule. */
 export interface Terms {
-  readonly plan: GatePlan;
+  readonly limitSet: BoundLimitSet;
   readonly wording: Wording;
 }
 
-/** The terms of a plan. Unnamed limits take the rule's name, and their window too where there are several. */
-export function toTerms(plan: GatePlan, ruleName: string): Terms {
+/** The terms of a limitSet. Unnamed limits take the rule's name, and their window too where there are several. */
+export function toTerms(limitSet: BoundLimitSet, ruleName: string): Terms {
   const nameFor = (windowMs: number): string =>
-    plan.limits.length === 1 ? ruleName : `${ruleName}-${toSeconds(windowMs)}s`;
-  const labels = plan.limits.map(({ name, size, windowMs }) => toLabel(name ?? nameFor(windowMs), size, windowMs));
-  return { plan, wording: new Wording(labels) };
+    limitSet.limits.length === 1 ? ruleName : `${ruleName}-${toSeconds(windowMs)}s`;
+  const labels = limitSet.limits.map(({ name, size, windowMs }) => toLabel(name ?? nameFor(windowMs), size, windowMs));
+  return { limitSet, wording: new Wording(labels) };
 }
 
-const MOST_JOINS = 1000;
+const MAX_JOINS = 1000;
 
 /** The header text of some limits. Each combination that requests meet is worded once, not once a response. */
 export class Wording {
@@ -32,7 +32,7 @@ export class Wording {
   and(other: Wording): Wording {
     let joined = this.#joins.get(other);
     if (joined === undefined) {
-      if (this.#joins.size >= MOST_JOINS) this.#joins.clear();
+      if (this.#joins.size >= MAX_JOINS) this.#joins.clear();
       joined = new Wording([...this.labels, ...other.labels]);
       this.#joins.set(other, joined);
     }

@@ -1,9 +1,8 @@
+import type { Duration } from '../common/duration.js';
 import type { Decision } from '../limiter/decision.js';
-import type { StoreErrorPolicy } from '../limiter/gate.js';
 import type { Key } from '../limiter/input.js';
-import type { Duration } from '../limits/duration.js';
 import type { LimitSpec } from '../limits/spec.js';
-import type { Store } from '../stores/store.js';
+import type { Store, StoreErrorPolicy } from '../stores/store.js';
 import type { HeaderStyle } from './headers.js';
 
 /** What a callback may give to say that it has no answer. */

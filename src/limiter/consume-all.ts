@@ -1,11 +1,11 @@
 import { HeadgateError, invalid } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
-import { MOST_LIMITS } from '../limits/spec.js';
+import { MAX_LIMITS } from '../limits/spec.js';
 import { decideAll } from './decide.js';
 import type { Decision } from './decision.js';
 import { type Key, toCost, toKey } from './input.js';
-import { GateLimiter } from './limiter.js';
-import type { GateClaim } from './outcome.js';
+import type { BoundClaim } from './limit-set.js';
+import { StoreLimiter } from './limiter.js';
 import type { CallOptions, Limiter } from './types.js';
 
 /** One limiter's part in {@link consumeAll}. */
@@ -24,16 +24,16 @@ const ENTRY_OPTIONS = ['limiter', 'key', 'cost', 'limit'];
  * await consumeAll([{ limiter: byAddress, key: address }, { limiter: byEmail, key: email }]);
  */
 export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Decision> {
-  if (!Array.isArray(entries) || entries.length === 0 || entries.length > MOST_LIMITS) {
-    throw invalid('INVALID_OPTION', 'entries', entries, `Pass an array of 1 to ${MOST_LIMITS} { limiter, key }.`);
+  if (!Array.isArray(entries) || entries.length === 0 || entries.length > MAX_LIMITS) {
+    throw invalid('INVALID_OPTION', 'entries', entries, `Pass an array of 1 to ${MAX_LIMITS} { limiter, key }.`);
   }
-  const claims: GateClaim[] = [];
-  const limiters: GateLimiter[] = [];
+  const claims: BoundClaim[] = [];
+  const limiters: StoreLimiter[] = [];
   let limits = 0;
   for (const entry of entries) {
     const limiter = limiterOf(entry, limiters[0]);
     const claim = {
-      plan: limiter.planFor(entry.limit),
+      limitSet: limiter.limitSetFor(entry.limit),
       key: toKey(entry.key),
       cost: toCost(entry.cost === undefined ? 1 : entry.cost),
     };
@@ -43,11 +43,11 @@ export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Deci
     } else {
       claims.push(claim);
       limiters.push(limiter);
-      limits += claim.plan.limits.length;
+      limits += claim.limitSet.limits.length;
     }
   }
-  if (limits > MOST_LIMITS)
-    throw invalid('INVALID_LIMIT', 'entries', entries, `Pass at most ${MOST_LIMITS} limits in all.`);
+  if (limits > MAX_LIMITS)
+    throw invalid('INVALID_LIMIT', 'entries', entries, `Pass at most ${MAX_LIMITS} limits in all.`);
 
   const startedAt = limiters.some(({ listening }) => listening) ? performance.now() : undefined;
   const deciding = decideAll(claims, true);
@@ -57,10 +57,10 @@ export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Deci
   return outcome;
 }
 
-function limiterOf(entry: ConsumeEntry, first: GateLimiter | undefined): GateLimiter {
+function limiterOf(entry: ConsumeEntry, first: StoreLimiter | undefined): StoreLimiter {
   checkOptions('consumeAll', entry, ENTRY_OPTIONS);
   const { limiter } = entry;
-  if (!(limiter instanceof GateLimiter)) {
+  if (!(limiter instanceof StoreLimiter)) {
     throw invalid('INVALID_OPTION', 'limiter', limiter, 'Pass what createLimiter() returns.');
   }
   if (first === undefined || limiter.store === first.store) return limiter;
@@ -68,14 +68,14 @@ function limiterOf(entry: ConsumeEntry, first: GateLimiter | undefined): GateLim
   throw new HeadgateError('MIXED_STORES', message, { option: 'limiter' });
 }
 
-function sharesState(one: GateClaim, other: GateClaim): boolean {
-  if (one.key !== other.key || one.plan.name !== other.plan.name) return false;
-  return one.plan.limits.some(({ stateId }) => other.plan.limits.some((limit) => limit.stateId === stateId));
+function sharesState(one: BoundClaim, other: BoundClaim): boolean {
+  if (one.key !== other.key || one.limitSet.name !== other.limitSet.name) return false;
+  return one.limitSet.limits.some(({ stateId }) => other.limitSet.limits.some((limit) => limit.stateId === stateId));
 }
 
 /** One key named twice is charged both costs. */
-function merge(one: GateClaim, other: GateClaim): GateClaim {
-  if (one.plan === other.plan) return { ...one, cost: one.cost + other.cost };
-  const message = `Two entries count one key under the name "${one.plan.name}" with different limiters or limits. Give each limiter its own name.`;
+function merge(one: BoundClaim, other: BoundClaim): BoundClaim {
+  if (one.limitSet === other.limitSet) return { ...one, cost: one.cost + other.cost };
+  const message = `Two entries count one key under the name "${one.limitSet.name}" with different limiters or limits. Give each limiter its own name.`;
   throw new HeadgateError('SHARED_STATE', message, { option: 'entries' });
 }

@@ -2,7 +2,7 @@
 export type Reason = 'limit' | 'blocked' | 'cost-exceeds-limit' | 'store-error';
 
 /** What a decision says of its binding limit, and `limits` of each. */
-export interface Standing {
+export interface Status {
   readonly allowed: boolean;
   /** The limit's size. Infinity when unlimited. */
   readonly limit: number;
@@ -15,7 +15,7 @@ export interface Standing {
 }
 
 /** One limit's part in a decision. It is `allowed` if the call fitted it, even where another refused. */
-export interface LimitStatus extends Standing {
+export interface LimitStatus extends Status {
   /** The limit's own name, else its limiter's. */
   readonly name: string;
   readonly windowMs: number;
@@ -25,7 +25,7 @@ export interface LimitStatus extends Standing {
  * The answer to a call. With several limits it describes the binding one: the longest wait if refused,
  * else the fewest left. Pass this very object, not a copy, to `refund` or `settle`.
  */
-export interface Decision extends Standing {
+export interface Decision extends Status {
   /** Set on a refusal. */
   readonly reason: Reason | undefined;
   /** True when the store could not be asked, and `onStoreError` decided. */
@@ -37,13 +37,13 @@ export interface Decision extends Standing {
 }
 
 /** Whether `one` constrains the caller more than `other`. */
-export function binds(one: Standing, other: Standing): boolean {
+export function binds(one: Status, other: Status): boolean {
   if (one.allowed !== other.allowed) return other.allowed;
   if (one.retryAfterMs !== other.retryAfterMs) return one.retryAfterMs > other.retryAfterMs;
   return one.remaining === other.remaining ? one.resetAfterMs > other.resetAfterMs : one.remaining < other.remaining;
 }
 
 /** The first of those that constrain the caller most. There must be at least one. */
-export function binding<Each extends Standing>(standings: readonly Each[]): Each {
+export function binding<Each extends Status>(standings: readonly Each[]): Each {
   return standings.reduce((most, each) => (binds(each, most) ? each : most));
 }

@@ -1,18 +1,17 @@
+import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter, type Listener } from '../common/emitter.js';
 import { HeadgateError, invalid } from '../common/errors.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
-import { checkFunction, checkOptions, oneOf, toName, wholeNumber } from '../common/options.js';
-import { type Duration, parseDuration } from '../limits/duration.js';
-import { memoryStore } from '../stores/memory/index.js';
+import { checkFunction, checkOptions, oneOf, wholeNumber } from '../common/options.js';
 import type { Store, StoreEvents } from '../stores/store.js';
-import { amendAll } from './amend.js';
+import { adjustAll } from './adjust.js';
 import { decideOne } from './decide.js';
 import type { Decision } from './decision.js';
-import { Gate, type GatePlan, toPolicy, toStore } from './gate.js';
 import { type Key, toCost, toKey } from './input.js';
-import { Outcome } from './outcome.js';
+import { type BoundLimitSet, type LimitSetFor, limitSetCache, toNamedStore, toPolicy } from './limit-set.js';
+import { LimiterDecision } from './limiter-decision.js';
 import type { Attempt, CallOptions, Limiter, LimiterEvents, LimiterOptions, WaitOptions } from './types.js';
-import { WaitingRoom } from './waiting-room.js';
+import { WaitQueues } from './wait/queues.js';
 
 /**
  * Makes a limiter. Wrong options throw here, as a `HeadgateError`.
@@ -23,21 +22,9 @@ import { WaitingRoom } from './waiting-room.js';
  */
 export function createLimiter(options: LimiterOptions): Limiter {
   checkOptions('createLimiter', options, ['limit', 'name', 'store', 'onStoreError', 'maxQueue']);
-  const { limit, name, store, onStoreError, maxQueue = 100_000 } = options;
-  if (store !== undefined && name === undefined) {
-    throw invalid(
-      'INVALID_OPTION',
-      'name',
-      name,
-      "A limiter with a store needs a name, such as 'api': it says which counters are its own.",
-    );
-  }
-  const gate = new Gate({
-    name: toName('name', name === undefined ? 'default' : name),
-    store: store === undefined ? memoryStore() : toStore(store),
-    onStoreError: toPolicy(onStoreError),
-  });
-  return new GateLimiter(gate.plan(limit), wholeNumber('INVALID_OPTION', 'maxQueue', maxQueue, 1, 1e9));
+  const { limit, onStoreError, maxQueue = 100_000 } = options;
+  const limitSetFor = limitSetCache({ ...toNamedStore('limiter', options), onStoreError: toPolicy(onStoreError) });
+  return new StoreLimiter(limitSetFor, limit, wholeNumber('INVALID_OPTION', 'maxQueue', maxQueue, 1, 1e9));
 }
 
 const CALL_OPTIONS = ['cost', 'limit'];
@@ -45,18 +32,21 @@ const OWN_EVENTS = ['decision', 'refusal'] as const;
 const STORE_EVENTS = ['down', 'up', 'error'] as const;
 
 /** The `Limiter` over a gate. What the interface does not list is for `consumeAll`. */
-export class GateLimiter implements Limiter {
+export class StoreLimiter implements Limiter {
   readonly name: string;
   readonly store: Store;
-  readonly #plan: GatePlan;
+  readonly #limitSet: BoundLimitSet;
+  readonly #limitSetFor: LimitSetFor;
   readonly #events = new Emitter<LimiterEvents>(OWN_EVENTS);
-  readonly #room: WaitingRoom;
+  readonly #room: WaitQueues;
 
-  constructor(plan: GatePlan, maxQueue: number) {
-    this.name = plan.name;
-    this.store = plan.gate.store;
-    this.#plan = plan;
-    this.#room = new WaitingRoom(plan, maxQueue, (key, cost) => decideOne(plan, key, cost, true));
+  constructor(limitSetFor: LimitSetFor, limit: unknown, maxQueue: number) {
+    const limitSet = limitSetFor(limit);
+    this.#limitSetFor = limitSetFor;
+    this.name = limitSet.name;
+    this.store = limitSet.store;
+    this.#limitSet = limitSet;
+    this.#room = new WaitQueues(limitSet, maxQueue, (key, cost) => decideOne(limitSet, key, cost, true));
   }
 
   get listening(): boolean {
@@ -71,7 +61,7 @@ export class GateLimiter implements Limiter {
     if (this.store.shortcut === undefined) {
       throw new HeadgateError('NOT_SYNCHRONOUS', 'consumeSync works only on the memory store. Use `await consume()`.');
     }
-    return this.#decide('consumeSync', key, options, true) as Outcome;
+    return this.#decide('consumeSync', key, options, true) as LimiterDecision;
   }
 
   peek(key: Key, options?: CallOptions): Promise<Decision> {
@@ -95,13 +85,13 @@ export class GateLimiter implements Limiter {
   }
 
   async refund(decision: Decision): Promise<boolean> {
-    return this.#amend(Outcome.from(decision).parts, 0);
+    return this.#adjust(LimiterDecision.from(decision).parts, 0);
   }
 
   async settle(decision: Decision, cost: number): Promise<boolean> {
-    const { parts: all } = Outcome.from(decision);
+    const { parts: all } = LimiterDecision.from(decision);
     const parts = all.length === 1 && all[0].name === this.name ? all : all.filter(({ name }) => name === this.name);
-    if (parts.length > 0) return this.#amend(parts, toCost(cost));
+    if (parts.length > 0) return this.#adjust(parts, toCost(cost));
     throw invalid(
       'INVALID_DECISION',
       'decision',
@@ -113,12 +103,12 @@ export class GateLimiter implements Limiter {
   async reset(key: Key, options: Pick<CallOptions, 'limit'> = {}): Promise<void> {
     checkOptions('reset', options, ['limit']);
     const stored = toKey(key);
-    await this.store.reset(this.planFor(options.limit), stored);
+    await this.store.reset(this.limitSetFor(options.limit), stored);
     this.#room.wake(stored);
   }
 
   async block(key: Key, duration: Duration): Promise<void> {
-    await this.store.block(this.#plan, toKey(key), parseDuration('duration', duration));
+    await this.store.block(this.#limitSet, toKey(key), parseDuration('duration', duration));
   }
 
   on<Name extends keyof LimiterEvents>(name: Name, listener: Listener<LimiterEvents[Name]>): () => void {
@@ -127,12 +117,12 @@ export class GateLimiter implements Limiter {
     return this.store.on(event, listener as Listener<StoreEvents[keyof StoreEvents]>);
   }
 
-  planFor(limit: unknown): GatePlan {
-    return limit === undefined ? this.#plan : this.#plan.gate.plan(limit);
+  limitSetFor(limit: unknown): BoundLimitSet {
+    return limit === undefined ? this.#limitSet : this.#limitSetFor(limit);
   }
 
   /** Tells listeners of `decision`, in which `part` was this limiter's. */
-  announce(decision: Outcome, part: Outcome, startedAt: number, waited = false): Outcome {
+  announce(decision: LimiterDecision, part: LimiterDecision, startedAt: number, waited = false): LimiterDecision {
     const event = { decision, key: part.key, durationMs: performance.now() - startedAt, waited };
     this.#events.emit('decision', event);
     if (!part.allowed) this.#events.emit('refusal', event);
@@ -140,7 +130,7 @@ export class GateLimiter implements Limiter {
   }
 
   // Not an async function: that would wrap the Redis store's promise in another.
-  #promise(call: string, key: Key, options: CallOptions | undefined, charge: boolean): Promise<Outcome> {
+  #promise(call: string, key: Key, options: CallOptions | undefined, charge: boolean): Promise<LimiterDecision> {
     try {
       return Promise.resolve(this.#decide(call, key, options, charge));
     } catch (error) {
@@ -148,27 +138,27 @@ export class GateLimiter implements Limiter {
     }
   }
 
-  #decide(call: string, key: Key, options: CallOptions | undefined, charge: boolean): MaybePromise<Outcome> {
-    let plan = this.#plan;
+  #decide(call: string, key: Key, options: CallOptions | undefined, charge: boolean): MaybePromise<LimiterDecision> {
+    let limitSet = this.#limitSet;
     let cost = 1;
     if (options !== undefined) {
       checkOptions(call, options, CALL_OPTIONS);
-      plan = this.planFor(options.limit);
+      limitSet = this.limitSetFor(options.limit);
       if (options.cost !== undefined) cost = toCost(options.cost);
     }
-    if (charge && this.#events.listening) return this.#decideAloud(plan, toKey(key), cost);
-    return decideOne(plan, toKey(key), cost, charge);
+    if (charge && this.#events.listening) return this.#decideAloud(limitSet, toKey(key), cost);
+    return decideOne(limitSet, toKey(key), cost, charge);
   }
 
-  #decideAloud(plan: GatePlan, key: string, cost: number): MaybePromise<Outcome> {
+  #decideAloud(limitSet: BoundLimitSet, key: string, cost: number): MaybePromise<LimiterDecision> {
     const startedAt = performance.now();
-    return andThen(decideOne(plan, key, cost, true), (outcome) => this.announce(outcome, outcome, startedAt));
+    return andThen(decideOne(limitSet, key, cost, true), (outcome) => this.announce(outcome, outcome, startedAt));
   }
 
-  #amend(parts: readonly Outcome[], cost: number): MaybePromise<boolean> {
-    return andThen(amendAll(parts, cost), (amended) => {
-      if (amended) for (const { key } of parts) this.#room.wake(key);
-      return amended;
+  #adjust(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {
+    return andThen(adjustAll(parts, cost), (adjusted) => {
+      if (adjusted) for (const { key } of parts) this.#room.wake(key);
+      return adjusted;
     });
   }
 }

@@ -1,9 +1,8 @@
+import type { Duration } from '../common/duration.js';
 import type { Listener } from '../common/emitter.js';
-import type { Duration } from '../limits/duration.js';
 import type { LimitSpec } from '../limits/spec.js';
-import type { Store, StoreEvents } from '../stores/store.js';
+import type { Store, StoreErrorPolicy, StoreEvents } from '../stores/store.js';
 import type { Decision } from './decision.js';
-import type { StoreErrorPolicy } from './gate.js';
 import type { Key } from './input.js';
 
 /** Options of `createLimiter`. */

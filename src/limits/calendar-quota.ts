@@ -1,7 +1,7 @@
+import { DAY_MS } from '../common/duration.js';
 import { checkOptions, oneOf } from '../common/options.js';
 import { escapeName } from '../common/text.js';
 import { type Calendar, type CalendarUnit, calendarOf } from './calendar.js';
-import { DAY_MS } from './duration.js';
 import { PeriodCounter, periodCounterLua } from './fixed-window.js';
 import { type Algorithm, type AlgorithmName, type Limit, type LimitOptions, type Sizing, toSizing } from './limit.js';
 import type { LuaTwin } from './lua.js';

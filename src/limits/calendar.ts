@@ -1,5 +1,6 @@
+import { Cache } from '../common/cache.js';
+import { DAY_MS } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
-import { DAY_MS } from './duration.js';
 
 /** A period of the calendar. Weeks start on Monday. */
 export type CalendarUnit = 'day' | 'week' | 'month';
@@ -12,8 +13,7 @@ export interface Period {
 
 /** No time zone is this far from UTC. */
 const WIDEST_OFFSET_MS = DAY_MS;
-const MOST_CACHED = 2000;
-const calendars = new Map<string, Calendar>();
+const calendars = new Cache<Calendar>(2000);
 
 /** The calendar of `per` in `timeZone`. Shared, so that a limit built for each request reuses its boundaries. */
 export function calendarOf(per: CalendarUnit, timeZone: unknown): Calendar {
@@ -22,7 +22,6 @@ export function calendarOf(per: CalendarUnit, timeZone: unknown): Calendar {
   let calendar = calendars.get(id);
   if (calendar === undefined) {
     calendar = new Calendar(per, dateFormat(timeZone));
-    if (calendars.size >= MOST_CACHED) calendars.clear();
     calendars.set(id, calendar);
   }
   return calendar;

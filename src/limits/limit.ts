@@ -1,6 +1,6 @@
+import { type Duration, parseDuration } from '../common/duration.js';
 import { checkOptions, toName, wholeNumber } from '../common/options.js';
 import { escapeName } from '../common/text.js';
-import { type Duration, parseDuration } from './duration.js';
 
 /** The name of an algorithm, as policy files spell it. */
 export type AlgorithmName =
@@ -22,7 +22,7 @@ export interface Limit {
 }
 
 /** The largest limit, and the largest cost. */
-export const MOST_UNITS = 1e12;
+export const MAX_UNITS = 1e12;
 
 /**
  * The state of many keys under one limit, a row each. Row `r` is the `width` cells from `r × width`.
@@ -129,7 +129,7 @@ export interface WindowOptions extends LimitOptions {
 export function toSizing(name: unknown, option: string, size: unknown, windowMs: number): Sizing {
   return {
     name: name === undefined ? undefined : toName('name', name),
-    size: wholeNumber('INVALID_LIMIT', option, size, 0, MOST_UNITS),
+    size: wholeNumber('INVALID_LIMIT', option, size, 0, MAX_UNITS),
     windowMs,
   };
 }

@@ -1,19 +1,19 @@
+import { parseRate } from '../common/duration.js';
 import { HeadgateError, invalid } from '../common/errors.js';
-import { parseRate } from './duration.js';
-import { type Algorithm, type Limit, MOST_UNITS } from './limit.js';
+import { type Algorithm, type Limit, MAX_UNITS } from './limit.js';
 import { SlidingWindow } from './sliding-window.js';
 
 /** A rate such as `'100/1m'`, `'unlimited'`, a built limit, or an array of these, all of which must admit a call. */
 export type LimitSpec = string | Limit | readonly (string | Limit)[];
 
 /** The most limits in one decision. It bounds the time that one call can hold Redis. */
-export const MOST_LIMITS = 1000;
+export const MAX_LIMITS = 1000;
 
 /** The limits that `spec` means: none for `'unlimited'`. `option` names it in errors. */
 export function toLimits(spec: unknown, option = 'limit'): Algorithm[] {
   const specs: unknown[] = Array.isArray(spec) ? spec : [spec];
-  if (specs.length === 0 || specs.length > MOST_LIMITS) {
-    throw invalid('INVALID_LIMIT', option, spec, `Pass 1 to ${MOST_LIMITS} limits, or 'unlimited'.`);
+  if (specs.length === 0 || specs.length > MAX_LIMITS) {
+    throw invalid('INVALID_LIMIT', option, spec, `Pass 1 to ${MAX_LIMITS} limits, or 'unlimited'.`);
   }
   const limits = specs.filter((each) => each !== 'unlimited').map((each) => toLimit(each, option));
   if (new Set(limits.map(({ stateId }) => stateId)).size < limits.length) {
@@ -31,7 +31,7 @@ export function isLimit(spec: unknown): spec is Algorithm {
 function toLimit(spec: unknown, option: string): Algorithm {
   if (isLimit(spec)) return spec;
   const rate = parseRate(spec, option);
-  if (rate !== undefined && Number.isInteger(rate.amount) && rate.amount <= MOST_UNITS) {
+  if (rate !== undefined && Number.isInteger(rate.amount) && rate.amount <= MAX_UNITS) {
     return new SlidingWindow({ name: undefined, size: rate.amount, windowMs: rate.periodMs });
   }
   const remedy =

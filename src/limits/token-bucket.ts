@@ -1,12 +1,12 @@
+import { parseRate } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
-import { parseRate } from './duration.js';
 import {
   Algorithm,
   type AlgorithmName,
   type Limit,
   type LimitOptions,
-  MOST_UNITS,
+  MAX_UNITS,
   type Rows,
   type Sizing,
   toSizing,
@@ -25,7 +25,7 @@ export interface TokenBucketOptions extends LimitOptions {
 export function tokenBucket(options: TokenBucketOptions): Limit {
   checkOptions('tokenBucket', options, ['capacity', 'refill', 'name']);
   const rate = parseRate(options.refill, 'refill');
-  if (rate === undefined || rate.amount <= 0 || rate.amount > MOST_UNITS) {
+  if (rate === undefined || rate.amount <= 0 || rate.amount > MAX_UNITS) {
     const remedy = "Pass a rate above 0 with at most six decimals, such as '10/s', '1/10s' or '0.1/s'.";
     throw invalid('INVALID_LIMIT', 'refill', options.refill, remedy);
   }
@@ -38,9 +38,9 @@ const TIME = 0;
 const SPENT = 1;
 const WIDTH = 2;
 /** Some 30,000 years. It keeps the slowest bucket's waits exact integers, and valid as TTLs. */
-const LONGEST_WAIT_MS = 1e15;
+const MAX_WAIT_MS = 1e15;
 
-const waitFor = (ticks: number, ticksPerMs: number): number => Math.min(Math.ceil(ticks / ticksPerMs), LONGEST_WAIT_MS);
+const waitFor = (ticks: number, ticksPerMs: number): number => Math.min(Math.ceil(ticks / ticksPerMs), MAX_WAIT_MS);
 
 /**
  * Counts in ticks, of which a token has `periodMs × scale`, so that each millisecond refills a whole number
@@ -120,7 +120,7 @@ export class TokenBucket extends Algorithm {
 
 const luaRefilledAt = (ticks: string): string => `
   local waitMs = ceil((${ticks}) / ticksPerMs)
-  local refilledAt = time + (waitMs < ${LONGEST_WAIT_MS} and waitMs or ${LONGEST_WAIT_MS})`;
+  local refilledAt = time + (waitMs < ${MAX_WAIT_MS} and waitMs or ${MAX_WAIT_MS})`;
 
 /** State: the time, what is spent, and when the bucket will be full, which its TTL covers. */
 export const tokenBucketLua: LuaTwin = {

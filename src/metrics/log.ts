@@ -1,11 +1,11 @@
 import { timerDelay } from '../common/clock.js';
+import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter } from '../common/emitter.js';
 import { checkFunction, checkOptions, wholeNumber } from '../common/options.js';
 import { keyClient } from '../http/client.js';
 import type { RequestEvent } from '../http/events.js';
 import type { Decision, Reason } from '../limiter/decision.js';
 import type { DecisionEvent, Limiter } from '../limiter/types.js';
-import { type Duration, parseDuration } from '../limits/duration.js';
 import { isMiddleware, ownPart, type Source, stopAll, toSources } from './sources.js';
 
 /** One refusal. The last five fields are there for middleware only. */

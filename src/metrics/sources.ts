@@ -1,7 +1,7 @@
 import { invalid } from '../common/errors.js';
 import type { Controls } from '../http/controls.js';
 import type { Decision } from '../limiter/decision.js';
-import type { Outcome } from '../limiter/outcome.js';
+import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { Limiter } from '../limiter/types.js';
 
 /** What makes decisions: a limiter, or any adapter's `rateLimit` middleware. */
@@ -22,7 +22,7 @@ export function isMiddleware(source: Source): source is Controls {
 
 /** What a limiter itself said of `key`, where `decision` may be that of a `consumeAll`. */
 export function ownPart({ name }: Limiter, key: string, decision: Decision): Decision {
-  return (decision as Outcome).parts.find((part) => part.name === name && part.key === key) ?? decision;
+  return (decision as LimiterDecision).parts.find((part) => part.name === name && part.key === key) ?? decision;
 }
 
 /** One function that calls each of `stops`, once. */

@@ -1,6 +1,6 @@
 /** Where the counts of labels past the bound go. */
 const OVERFLOW = '(other)';
-const MOST_ROWS = 2000;
+const MAX_ROWS = 2000;
 
 /**
  * Counters under two labels, in plain numbers. Labels come from configuration, and the bound on rows
@@ -27,7 +27,7 @@ export class Table {
   }
 
   #add(first: string, second: string): Float64Array {
-    if (this.#size >= MOST_ROWS && (first !== OVERFLOW || second !== OVERFLOW)) return this.row(OVERFLOW, OVERFLOW);
+    if (this.#size >= MAX_ROWS && (first !== OVERFLOW || second !== OVERFLOW)) return this.row(OVERFLOW, OVERFLOW);
     const counts = new Float64Array(this.width);
     this.#rows.set(first, (this.#rows.get(first) ?? new Map()).set(second, counts));
     this.#size++;

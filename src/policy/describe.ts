@@ -1,6 +1,6 @@
+import { DAY_MS } from '../common/duration.js';
 import type { LimitsDescription, RuleDescription } from '../http/describe.js';
 import type { CalendarQuota } from '../limits/calendar-quota.js';
-import { DAY_MS } from '../limits/duration.js';
 import type { FixedWindow } from '../limits/fixed-window.js';
 import type { Limit } from '../limits/limit.js';
 import type { TokenBucket } from '../limits/token-bucket.js';

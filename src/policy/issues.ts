@@ -7,7 +7,7 @@ type Issue = z.core.$ZodIssue;
 /** Where someone may have pasted a secret in place of its digest. Values there are never quoted. */
 const NEAR_SECRETS = /^(?:callers|exempt)(?:$|\.keys|\.tokens)/;
 /** An unknown field there with a longer name may be that secret. */
-const LONGEST_FIELD = 12;
+const MAX_FIELD = 12;
 
 const TYPES: Readonly<Record<string, string>> = {
   string: 'text, in quotes if need be',
@@ -54,7 +54,7 @@ export function toMistakes(issues: readonly Issue[], data: unknown, within: Fiel
     }
     return issue.keys.map((key) => ({
       path: [...path, key],
-      message: `${field} has no ${secret && key.length > LONGEST_FIELD ? 'such field' : `field ${show(key)}`}. ${issue.message}`,
+      message: `${field} has no ${secret && key.length > MAX_FIELD ? 'such field' : `field ${show(key)}`}. ${issue.message}`,
     }));
   });
 }

@@ -1,18 +1,18 @@
 import { z } from 'zod';
+import { parseRate } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { calendarQuota } from '../limits/calendar-quota.js';
-import { parseRate } from '../limits/duration.js';
 import { fixedWindow } from '../limits/fixed-window.js';
-import { type Limit, MOST_UNITS } from '../limits/limit.js';
+import { type Limit, MAX_UNITS } from '../limits/limit.js';
 import { slidingWindow } from '../limits/sliding-window.js';
 import { slidingWindowCounter } from '../limits/sliding-window-counter.js';
 import { slidingWindowLog } from '../limits/sliding-window-log.js';
-import { type LimitSpec, MOST_LIMITS, toLimits } from '../limits/spec.js';
+import { type LimitSpec, MAX_LIMITS, toLimits } from '../limits/spec.js';
 import { tokenBucket } from '../limits/token-bucket.js';
 import { choice, lowered, name, readBy } from './fields.js';
 
 /** A limit's size, or a cost. */
-export const units = z.int().min(0).max(MOST_UNITS);
+export const units = z.int().min(0).max(MAX_UNITS);
 
 const DURATION_REMEDY = 'Write a duration with its unit, such as 500ms, 60s or 15m.';
 const LIMIT_REMEDY =
@@ -89,6 +89,6 @@ function checkTogether(spec: LimitSpec): LimitSpec {
 
 /** One limit or several, built. */
 export const limits = z
-  .union([oneLimit, z.array(oneLimit).min(1).max(MOST_LIMITS)], LIMIT_REMEDY)
+  .union([oneLimit, z.array(oneLimit).min(1).max(MAX_LIMITS)], LIMIT_REMEDY)
   .meta({ id: 'limits', description: 'A limit, or a list of limits that must all admit a request.' })
   .transform(readBy(checkTogether));

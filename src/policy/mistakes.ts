@@ -17,7 +17,7 @@ export interface Mistake {
 }
 
 /** The most mistakes that one error spells out. */
-export const MOST_LISTED = 20;
+export const MAX_LISTED = 20;
 
 /** One error for all the mistakes, a line each, in the `file:line:column:` form that editors link to. */
 export function policyError(file: string, mistakes: readonly Mistake[], unlisted = 0): HeadgateError {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { parseDuration } from '../common/duration.js';
 import { toStyles } from '../http/headers.js';
 import { toMethods } from '../http/methods.js';
 import { toPattern } from '../http/patterns.js';
 import { toRanges } from '../http/ranges.js';
-import { parseDuration } from '../limits/duration.js';
 import { checkedString, choice, headerName, name, readBy, sha256 } from './fields.js';
 import { duration, limits, units } from './limit-schema.js';
 

@@ -1,6 +1,6 @@
 import { type Document, isCollection, isMap, isScalar } from 'yaml';
 import type { HeadgateError } from '../common/errors.js';
-import { type FieldMistake, type FieldPath, type Mistake, MOST_LISTED, policyError } from './mistakes.js';
+import { type FieldMistake, type FieldPath, MAX_LISTED, type Mistake, policyError } from './mistakes.js';
 import { checkStructure, startOf } from './structure.js';
 import { type Fail, parseDocument } from './syntax.js';
 
@@ -35,7 +35,7 @@ export function parseSource(saved: string, file: string): Source {
   return {
     data: toData(document, (message) => fail(text.search(/<<\s*:|$/), message)),
     error(mistakes) {
-      const listed = mistakes.slice(0, MOST_LISTED).map(({ path, message }) => at(offsetOf(document, path), message));
+      const listed = mistakes.slice(0, MAX_LISTED).map(({ path, message }) => at(offsetOf(document, path), message));
       return errorFor(listed, mistakes.length - listed.length);
     },
   };

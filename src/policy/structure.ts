@@ -3,9 +3,9 @@ import { show } from '../common/errors.js';
 import type { Fail } from './syntax.js';
 
 /** The parser looks each alias up among all the others. */
-const MOST_ANCHORS_AND_ALIASES = 5000;
+const MAX_ANCHORS_AND_ALIASES = 5000;
 /** What all aliases together may stand for: as much as a file may hold. */
-const MOST_ALIASED_BYTES = 10_000_000;
+const MAX_ALIASED_BYTES = 10_000_000;
 /** What a value counts for besides its text. */
 const VALUE_BYTES = 10;
 
@@ -20,14 +20,14 @@ export function checkStructure(document: Document, fail: Fail): void {
       anchoredBytes.get(name) ??
       fail(offset, 'This alias has no anchor before it. If the * is part of a value, put the value in quotes.');
     aliasedBytes += bytes;
-    if (aliasedBytes <= MOST_ALIASED_BYTES) return bytes;
+    if (aliasedBytes <= MAX_ALIASED_BYTES) return bytes;
     return fail(offset, 'The aliases expand to over 10 MB, or without end. Write the values out.');
   };
 
   const measure = (node: unknown): number => {
     if (!isNode(node)) return 0;
-    if ((isAlias(node) || node.anchor) && ++marks > MOST_ANCHORS_AND_ALIASES) {
-      fail(startOf(node), `There are over ${MOST_ANCHORS_AND_ALIASES} anchors and aliases. Write the values out.`);
+    if ((isAlias(node) || node.anchor) && ++marks > MAX_ANCHORS_AND_ALIASES) {
+      fail(startOf(node), `There are over ${MAX_ANCHORS_AND_ALIASES} anchors and aliases. Write the values out.`);
     }
     if (isAlias(node)) return follow(node.source, startOf(node));
     // An alias inside its own anchor never ends.

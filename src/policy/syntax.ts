@@ -8,7 +8,7 @@ const OPTIONS = { schema: 'core', resolveKnownTags: false, stringKeys: true, mer
 
 const DEEPEST = 32;
 /** More than 10 MB of callers have. Each takes a few hundred bytes to parse. */
-const MOST_TOKENS = 3_000_000;
+const MAX_TOKENS = 3_000_000;
 
 /** The one YAML document in `text`. JSON is YAML too. */
 export function parseDocument(text: string, fail: Fail): Document {
@@ -31,7 +31,7 @@ function* tokensOf(text: string, fail: Fail): Generator<CST.Token> {
     }
     if (parser.stack.length > DEEPEST)
       fail(parser.offset, 'This is nested deeper than any policy. Check the brackets.');
-    if (++count > MOST_TOKENS) fail(parser.offset, 'The file has too many values. Check that it is the policy.');
+    if (++count > MAX_TOKENS) fail(parser.offset, 'The file has too many values. Check that it is the policy.');
   }
   yield* parser.end();
 }

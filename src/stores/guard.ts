@@ -1,4 +1,4 @@
-import { DAY_MS } from '../limits/duration.js';
+import { DAY_MS } from '../common/duration.js';
 import type { Rows } from '../limits/limit.js';
 import { luaSane } from '../limits/lua.js';
 import type { Claim } from './store.js';
@@ -39,28 +39,28 @@ export const guard = {
   },
 
   /** Notes an admission under a lockout. */
-  admit(rows: Rows, row: number, now: number, { plan, cost }: Claim): void {
-    if (!plan.provisional && rows.cells[row * WIDTH + PUNISHED] === 0) return;
+  admit(rows: Rows, row: number, now: number, { limitSet, cost }: Claim): void {
+    if (!limitSet.provisional && rows.cells[row * WIDTH + PUNISHED] === 0) return;
     const at = forgetExpired(rows, row, now);
     rows.cells[at + PUNISHED] = 0;
-    if (!plan.provisional) return;
+    if (!limitSet.provisional) return;
     rows.cells[at + PENDING] += cost;
     rows.cells[at + PENDING_UNTIL] = now + PENDING_MS;
   },
 
-  /** Notes that a provisional charge has been amended. */
+  /** Notes that a provisional charge has been adjusted. */
   release(rows: Rows, row: number, now: number, cost: number): void {
     const pending = guard.pending(rows, row, now);
     if (pending > 0) rows.cells[forgetExpired(rows, row, now) + PENDING] = Math.max(0, pending - cost);
   },
 
   /** Notes a refusal for want of `shortfall` units, and blocks the key if that is an offence. */
-  refuse(rows: Rows, row: number, now: number, { plan }: Claim, shortfall: number): void {
+  refuse(rows: Rows, row: number, now: number, { limitSet }: Claim, shortfall: number): void {
     const offences = guard.offences(rows, row, now);
     const punished = offences > 0 && rows.cells[row * WIDTH + PUNISHED] === 1;
     if (punished || guard.pending(rows, row, now) >= shortfall) return;
     const at = forgetExpired(rows, row, now);
-    rows.cells[at + BLOCKED_UNTIL] = now + plan.lockoutMs[Math.min(offences, plan.lockoutMs.length - 1)];
+    rows.cells[at + BLOCKED_UNTIL] = now + limitSet.lockoutMs[Math.min(offences, limitSet.lockoutMs.length - 1)];
     rows.cells[at + OFFENCES] = offences + 1;
     rows.cells[at + PUNISHED] = 1;
   },
@@ -104,9 +104,9 @@ export const guardLua = `function(write)
     save(i, max(blockedUntil, now + durationMs), offences, punished, pending, pendingUntil)
   end
 
-  function guard.admit(i, plan, cost)
+  function guard.admit(i, limitSet, cost)
     local blockedUntil, offences, punished, pending, pendingUntil = load(i)
-    if plan.provisional then save(i, blockedUntil, offences, 0, pending + cost, now + ${PENDING_MS})
+    if limitSet.provisional then save(i, blockedUntil, offences, 0, pending + cost, now + ${PENDING_MS})
     elseif punished == 1 then save(i, blockedUntil, offences, 0, pending, pendingUntil) end
   end
 
@@ -115,10 +115,10 @@ export const guardLua = `function(write)
     if pending > 0 then save(i, blockedUntil, offences, punished, pending - min(pending, cost), pendingUntil) end
   end
 
-  function guard.refuse(i, plan, shortfall)
+  function guard.refuse(i, limitSet, shortfall)
     local _, offences, punished, pending, pendingUntil = load(i)
     if (offences > 0 and punished == 1) or pending >= shortfall then return end
-    save(i, now + plan.lockoutMs[min(offences + 1, #plan.lockoutMs)], offences + 1, 1, pending, pendingUntil)
+    save(i, now + limitSet.lockoutMs[min(offences + 1, #limitSet.lockoutMs)], offences + 1, 1, pending, pendingUntil)
   end
 
   return guard

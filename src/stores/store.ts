@@ -3,8 +3,14 @@ import type { HeadgateError } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
 import type { Algorithm } from '../limits/limit.js';
 
+/** What decides while the store cannot: the same limits in this process, everything passing, or nothing. */
+export type StoreErrorPolicy = 'fallback' | 'allow' | 'deny';
+
+/** The policies, from lenient to strict. */
+export const POLICIES: readonly StoreErrorPolicy[] = ['allow', 'fallback', 'deny'];
+
 /** What a limiter asks of a store for each key. Made once and never changed, so a store can cache by it. */
-export interface Plan {
+export interface LimitSet {
   /** The limiter's name. Plans with one name share blocks, and share state where their limits' `stateId`s agree. */
   readonly name: string;
   /** At least one for `decide`. */
@@ -13,19 +19,20 @@ export interface Plan {
   readonly lockoutMs: readonly number[];
   /** Charged when it fits, but never the cause of a refusal. */
   readonly shadow: boolean;
-  /** Each charge will be amended when its outcome is known. Until then it causes no lockout. */
+  /** Each charge will be adjusted when its outcome is known. Until then it causes no lockout. */
   readonly provisional: boolean;
+  readonly onStoreError: StoreErrorPolicy;
 }
 
 /** One key's part in a decision. */
 export interface Claim {
-  readonly plan: Plan;
+  readonly limitSet: LimitSet;
   readonly key: string;
   readonly cost: number;
 }
 
 /** How one limit stands after a decision. */
-export interface Reading {
+export interface LimitResult {
   size: number;
   /** The size less what is used. Below 0 in debt. */
   room: number;
@@ -36,19 +43,19 @@ export interface Reading {
 }
 
 /** A store's answer to one claim. */
-export interface Verdict {
+export interface StoreResult {
   /** The store's time, in epoch milliseconds. */
   readonly at: number;
-  /** Whether the claim was admitted and must be amended to be undone. */
+  /** Whether the claim was admitted and must be adjusted to be undone. */
   readonly charged: boolean;
   /** How much longer the key is blocked, or 0. */
   readonly blockedMs: number;
-  /** One for each of the plan's limits. */
-  readonly readings: readonly Reading[];
+  /** One for each of the limitSet's limits. */
+  readonly readings: readonly LimitResult[];
 }
 
-/** Decides for a plan with a single limit, and is itself the answer until the next call: nothing is allocated. */
-export interface Shortcut extends Readonly<Reading> {
+/** Decides for a limitSet with a single limit, and is itself the answer until the next call: nothing is allocated. */
+export interface Shortcut extends Readonly<LimitResult> {
   readonly at: number;
   /** Returns false, having done nothing, when the call needs `Store.decide`. */
   decide(key: string, cost: number, charge: boolean): boolean;
@@ -89,30 +96,30 @@ export interface Store {
    * Answers each claim, in one atomic step. With `charge`, and if all but shadows fit, it charges those that fit.
    * The claims are on one shard, and no two share state.
    */
-  decide(claims: readonly Claim[], charge: boolean): MaybePromise<readonly Verdict[]>;
+  decide(claims: readonly Claim[], charge: boolean): MaybePromise<readonly StoreResult[]>;
   /** Makes a charged claim's cost `cost`. `clearAt` has each limit's `at + resetAfterMs` from its verdict. */
-  amend(claim: Claim, cost: number, clearAt: readonly number[]): MaybePromise<void>;
-  /** Forgets the key's usage under the plan's limits, and its block and offences. */
-  reset(plan: Plan, key: string): MaybePromise<void>;
-  /** Refuses the key under the plan's name, unless it is already blocked for longer. */
-  block(plan: Plan, key: string, durationMs: number): MaybePromise<void>;
+  adjust(claim: Claim, cost: number, clearAt: readonly number[]): MaybePromise<void>;
+  /** Forgets the key's usage under the limitSet's limits, and its block and offences. */
+  reset(limitSet: LimitSet, key: string): MaybePromise<void>;
+  /** Refuses the key under the limitSet's name, unless it is already blocked for longer. */
+  block(limitSet: LimitSet, key: string, durationMs: number): MaybePromise<void>;
 
   /** Only on a store that never returns a promise. */
-  shortcut?(plan: Plan): Shortcut | undefined;
+  shortcut?(limitSet: LimitSet): Shortcut | undefined;
   /** Only on a store in several parts: claims are decided together where their keys' shards are equal. */
   shardOf?(key: string): number;
   /** With `shardOf`: whether one of the claims was last seen out of quota or blocked. */
   expectsRefusal?(claims: readonly Claim[]): boolean;
   /** With `shardOf`: `decide` without a charge, for a decision that is refused anyway. It may be a second old. */
-  glance?(claims: readonly Claim[]): Promise<readonly Verdict[]>;
+  glance?(claims: readonly Claim[]): Promise<readonly StoreResult[]>;
   /** Only on a store that can fail: what decides in this process meanwhile. */
   readonly fallback?: Decider;
 }
 
 /** The part of a store that makes and undoes charges. */
-export type Decider = Pick<Store, 'decide' | 'amend'>;
+export type Decider = Pick<Store, 'decide' | 'adjust'>;
 
 /** Whether the verdict lets its own claim pass. */
-export function fits({ blockedMs, readings }: Verdict): boolean {
+export function fits({ blockedMs, readings }: StoreResult): boolean {
   return blockedMs === 0 && readings.every(({ waitMs }) => waitMs === 0);
 }

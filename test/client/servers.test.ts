@@ -8,7 +8,7 @@ const ours = (headers) => rateLimit({ limit: '50/1s', headers });
 const theirs = (options) => expressRateLimit({ windowMs: 1000, limit: 50, ...options });
 
 // Plain retrying is refused 150 + 100 + 50 times. The benchmark measures that, and the time that each takes.
-const MOST_REFUSALS = 300 / 10;
+const MAX_REFUSALS = 300 / 10;
 
 test.concurrent.for([
   ['Headgate', ours(undefined)],
@@ -21,5 +21,5 @@ test.concurrent.for([
 ])('200 calls at once under 50 a second all pass %s, with few refusals', async ([, limiter], { expect }) => {
   const { successes, refusals } = await crowd(limiter, createFetch());
   expect(successes).toBe(CALLS);
-  expect(refusals).toBeLessThanOrEqual(MOST_REFUSALS);
+  expect(refusals).toBeLessThanOrEqual(MAX_REFUSALS);
 });

@@ -30,7 +30,7 @@ function setUp(limit, options = {}) {
 function distantStore(latencyMs) {
   const store = memoryStore();
   const later = (answer) => new Promise((resolve) => setTimeout(resolve, latencyMs, answer));
-  return { decide: vi.fn((...call) => later(store.decide(...call))), amend: async (...call) => store.amend(...call) };
+  return { decide: vi.fn((...call) => later(store.decide(...call))), adjust: async (...call) => store.adjust(...call) };
 }
 
 describe('order', () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { parseDuration } from '../../src/common/duration.js';
 import * as headgate from '../../src/index.js';
-import { parseDuration } from '../../src/limits/duration.js';
 
 const { calendarQuota, createLimiter, HeadgateError, tokenBucket } = headgate;
 const DAY = 86_400_000;

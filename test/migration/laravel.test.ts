@@ -4,7 +4,7 @@ import request from 'supertest';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { rateLimit, reply } from '../../src/adapters/express.js';
 import { createLimiter } from '../../src/index.js';
-import { inTurn } from '../compat/support.js';
+import { inTurn } from '../express-rate-limit/support.js';
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ['Date'] }));
 afterEach(() => vi.useRealTimers());

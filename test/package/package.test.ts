@@ -78,7 +78,7 @@ describe('the tarball', () => {
   });
 
   test('internal files cannot be imported', async () => {
-    await expect(node(app, '-e', "require('headgate/dist/cjs/limiter/gate.js')")).rejects.toThrow(
+    await expect(node(app, '-e', "require('headgate/dist/cjs/limiter/limiter.js')")).rejects.toThrow(
       'not defined by "exports"',
     );
   });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Tally } from '../../src/replay/tally.js';
-import { Timeline } from '../../src/replay/timeline.js';
+import { Tally } from '../../src/command/replay/tally.js';
+import { Timeline } from '../../src/command/replay/timeline.js';
 import { START } from './logs.js';
 
 test('a tally stays small in a crowd, and keeps the refused and the busy', () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { LONGEST_LINE, parseLine } from '../../src/replay/log/line.js';
-import { parseTime } from '../../src/replay/log/time.js';
+import { MAX_LINE, parseLine } from '../../src/command/replay/log/line.js';
+import { parseTime } from '../../src/command/replay/log/time.js';
 import { commonTime } from './logs.js';
 
 const TIME = Date.UTC(2025, 0, 29, 10, 0, 13);
@@ -124,8 +124,8 @@ test('reads a line up to the longest, whatever fills it, and no longer', () => {
   for (const filler of ['a', '\\"', ' - ', '[']) {
     const padded = (length) =>
       `203.0.113.7 - ${''.padEnd(length, filler)} ${STAMP} "GET /${''.padEnd(length, filler)} HTTP/1.1" 200 1`;
-    expect(parseLine(padded(LONGEST_LINE / 2 - 100))).toMatchObject({ time: TIME, address: '203.0.113.7' });
-    expect(parseLine(padded(LONGEST_LINE / 2))).toBeUndefined();
+    expect(parseLine(padded(MAX_LINE / 2 - 100))).toMatchObject({ time: TIME, address: '203.0.113.7' });
+    expect(parseLine(padded(MAX_LINE / 2))).toBeUndefined();
   }
 });
 

@@ -1,10 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { inTimeOrder } from '../../src/replay/log/in-time-order.js';
-import { LONGEST_LINE } from '../../src/replay/log/line.js';
-import { linesOf } from '../../src/replay/log/lines.js';
-import { Log } from '../../src/replay/log/log.js';
+import { inTimeOrder } from '../../src/command/replay/log/in-time-order.js';
+import { MAX_LINE } from '../../src/command/replay/log/line.js';
+import { linesOf } from '../../src/command/replay/log/lines.js';
+import { Log } from '../../src/command/replay/log/log.js';
 import { save } from '../policy/files.js';
 import { line, lines, START } from './logs.js';
 
@@ -38,9 +38,7 @@ describe('a log', () => {
   });
 
   test('counts unreadable lines, an overlong one among them, and reads on', async () => {
-    const log = await open(
-      `${lines(2000, line)}\nnonsense\n${line(0).trim()}${'x'.repeat(9 * LONGEST_LINE)}\n${line(1)}`,
-    );
+    const log = await open(`${lines(2000, line)}\nnonsense\n${line(0).trim()}${'x'.repeat(9 * MAX_LINE)}\n${line(1)}`);
     expect(await collect(log.read([]))).toHaveLength(2001);
     expect(log).toMatchObject({ skipped: 2, firstSkippedLine: 2002 });
   });

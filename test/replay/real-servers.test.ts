@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseLine } from '../../src/replay/log/line.js';
+import { parseLine } from '../../src/command/replay/log/line.js';
 import { clientOf } from '../http/client.js';
 import { save } from '../policy/files.js';
 import { eventually, freePort, startServer } from '../support/process.js';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { Log } from '../../src/command/replay/log/log.js';
+import { replay } from '../../src/command/replay/replay.js';
 import { loadFields } from '../../src/policy/load.js';
-import { Log } from '../../src/replay/log/log.js';
-import { replay } from '../../src/replay/replay.js';
 import { save } from '../policy/files.js';
 import { sha256 } from '../policy/full-policy.js';
 import { line, lines, START } from './logs.js';

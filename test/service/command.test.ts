@@ -8,7 +8,7 @@ import { accepts, eventually, freePort, startServer } from '../support/process.j
 import { startRedis } from '../support/redis.js';
 import { check, command, POLICY, policyFile, send, serverFor, TOKEN } from './support.js';
 
-const SERVE = ['dist/esm/cli/main.js', 'serve'];
+const SERVE = ['dist/esm/command/main.js', 'serve'];
 
 async function serve(args = [], env = {}) {
   const file = policyFile();

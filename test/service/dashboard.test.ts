@@ -6,11 +6,11 @@ import Fastify from 'fastify';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { rateLimit } from '../../src/adapters/express.js';
 import { rateLimit as fastifyLimit } from '../../src/adapters/fastify.js';
+import { Board } from '../../src/dashboard/board.js';
+import { dashboard } from '../../src/dashboard/index.js';
+import { Leaders } from '../../src/dashboard/leaders.js';
+import { PAGE } from '../../src/dashboard/page.js';
 import { plainEngine } from '../../src/http/plain.js';
-import { Board } from '../../src/service/dashboard/board.js';
-import { dashboard } from '../../src/service/dashboard/index.js';
-import { Leaders } from '../../src/service/dashboard/leaders.js';
-import { PAGE } from '../../src/service/dashboard/page.js';
 import { command, scratch, send, serverFor, TOKEN } from './support.js';
 
 const STATE = { action: 'state' };

@@ -6,8 +6,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { startService } from '../../src/command/serve/service.js';
 import { memoryStore } from '../../src/index.js';
-import { startService } from '../../src/service/service.js';
 
 export const TOKEN = 'a-token-for-the-tests';
 export const API_KEY = 'the-key-of-acme';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { consumeAll } from '../../src/index.js';
-import { amend } from '../../src/limiter/amend.js';
+import { adjust } from '../../src/limiter/adjust.js';
 import { decideAll } from '../../src/limiter/decide.js';
-import { Gate } from '../../src/limiter/gate.js';
+import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { DAILY } from './algorithms.js';
 import { admitted, DAY, HOUR, KINDS, MINUTE, SECOND, useStores } from './stores.js';
 
@@ -80,12 +80,12 @@ describe.each(KINDS)('%s', (kind) => {
   /** Rules as the HTTP layer makes them. `hit` decides on the first; `claim` makes a claim under any. */
   function rules(...specs) {
     const { time, store } = scene(kind);
-    const plans = specs.map(({ limit, ...options }, index) =>
-      new Gate({ name: `rule${index}`, store, onStoreError: 'deny', ...options }).plan(limit),
+    const limitSets = specs.map(({ limit, ...options }, index) =>
+      limitSetCache({ name: `rule${index}`, store, onStoreError: 'deny', ...options })(limit),
     );
-    const claim = (index, cost = 1) => ({ plan: plans[index], key: 'k', cost });
+    const claim = (index, cost = 1) => ({ limitSet: limitSets[index], key: 'k', cost });
     const hit = (cost = 1) => decideAll([claim(0, cost)], true);
-    return { time, claim, hit, reset: () => store.reset(plans[0], 'k') };
+    return { time, claim, hit, reset: () => store.reset(limitSets[0], 'k') };
   }
 
   describe('lockouts', () => {
@@ -147,7 +147,7 @@ describe.each(KINDS)('%s', (kind) => {
       const { hit } = rules(rule);
       const outcomes = await atOnce(hit, 10);
       expect(outcomes.map(({ reason }) => reason)).toEqual([...Array(3).fill(undefined), ...Array(7).fill('limit')]);
-      await Promise.all(outcomes.map((outcome) => amend(outcome, 0)));
+      await Promise.all(outcomes.map((outcome) => adjust(outcome, 0)));
       expect(await hit()).toMatchObject({ allowed: true, remaining: 2 });
     });
 
@@ -155,7 +155,7 @@ describe.each(KINDS)('%s', (kind) => {
       const { hit } = rules(rule);
       for (const outcome of await atOnce(hit, 3)) {
         expect(await hit()).toMatchObject({ reason: 'limit' });
-        await amend(outcome);
+        await adjust(outcome);
       }
       expect(await hit()).toMatchObject({ reason: 'blocked', retryAfterMs: DAY });
     });

@@ -72,7 +72,7 @@ export class Model {
     return { ...whole, limits: enforced.flatMap(({ limits }) => limits), parts };
   }
 
-  amend(part, cost = undefined) {
+  adjust(part, cost = undefined) {
     const { receipt } = part;
     if (receipt === undefined) return false;
     part.receipt = undefined;

@@ -58,7 +58,7 @@ test('the stores agree where the model is silent: refunds past a reset, extreme 
     const resized = { ...first, limits: first.limits.map((limit) => ({ ...limit, ...change })) };
     const time = {};
     const [memory, redis] = ['memory', client].map((kind) => driverOf(open(kind, () => time.now)));
-    return play({ ...drawn, rules: [resized, ...rest] }, time, { memory, redis }, { amendsPastResets: true });
+    return play({ ...drawn, rules: [resized, ...rest] }, time, { memory, redis }, { adjustsPastResets: true });
   });
   return fc.assert(property, runs(100));
 });

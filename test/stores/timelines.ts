@@ -3,9 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import * as headgate from '../../src/index.js';
-import { amend } from '../../src/limiter/amend.js';
+import { adjust } from '../../src/limiter/adjust.js';
 import { decideAll } from '../../src/limiter/decide.js';
-import { Gate } from '../../src/limiter/gate.js';
+import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { fieldsOf } from './model.js';
 import { DAY, HOUR, MINUTE, START } from './stores.js';
 
@@ -53,7 +53,7 @@ const target = { claims: fc.array(claim, { minLength: 3, maxLength: 3 }), rules:
 const call = weighted(
   [24, fc.record({ op: fc.constant('consume'), ...target, times: rarely(between(2, 5), 1) })],
   [3, fc.record({ op: fc.constant('peek'), ...target })],
-  [8, fc.record({ op: fc.constant('amend'), back: between(0, 5), percent: fc.constantFrom(0, 0, 50, 100, 150, 900) })],
+  [8, fc.record({ op: fc.constant('adjust'), back: between(0, 5), percent: fc.constantFrom(0, 0, 50, 100, 150, 900) })],
   [1, fc.record({ op: fc.constant('reset'), ...target })],
   [1, fc.record({ op: fc.constant('block'), ...target, percent: between(1, 60) })],
 );
@@ -87,19 +87,19 @@ export function timelines({ kinds = ALGORITHMS, most = 1, callsATurn = 1, guarde
 
 /** Drives a store as the limiter and the HTTP rules do, with the same calls as the model has. */
 export function driverOf(store) {
-  const gates = new Map();
-  function planOf({ rule, limits }) {
+  const caches = new Map();
+  function limitSetOf({ rule, limits }) {
     const { name, lockoutMs, shadow, provisional } = rule;
     const options = { name, store, onStoreError: 'deny', lockoutMs, shadow, provisional };
-    if (!gates.has(name)) gates.set(name, new Gate(options));
-    return gates.get(name).plan(limits.map(build));
+    if (!caches.has(name)) caches.set(name, limitSetCache(options));
+    return caches.get(name)(limits.map(build));
   }
-  const planned = (claim) => ({ plan: planOf(claim), key: claim.key, cost: claim.cost });
+  const planned = (claim) => ({ limitSet: limitSetOf(claim), key: claim.key, cost: claim.cost });
   return {
     decide: (claims, charging) => decideAll(claims.map(planned), charging),
-    amend,
-    reset: (claim) => store.reset(planOf(claim), claim.key),
-    block: (claim, durationMs) => store.block(planOf(claim), claim.key, durationMs),
+    adjust,
+    reset: (claim) => store.reset(limitSetOf(claim), claim.key),
+    block: (claim, durationMs) => store.block(limitSetOf(claim), claim.key, durationMs),
   };
 }
 
@@ -124,9 +124,9 @@ const plain = (answer) =>
 
 /**
  * Plays a timeline to each of `drivers`, and expects every answer to equal the first one's.
- * A reset forgets who was charged what, so older decisions are amended only with `amendsPastResets`.
+ * A reset forgets who was charged what, so older decisions are adjusted only with `adjustsPastResets`.
  */
-export async function play(timeline, time, drivers, { beforeTurn = () => {}, amendsPastResets = false } = {}) {
+export async function play(timeline, time, drivers, { beforeTurn = () => {}, adjustsPastResets = false } = {}) {
   const spanMs = spanOf(timeline.rules[0].limits[0]);
   const rules = timeline.rules.map((rule, index) => {
     const lockoutMs = rule.lockoutPercents.map((percent) => percentOf(spanMs, percent));
@@ -139,18 +139,18 @@ export async function play(timeline, time, drivers, { beforeTurn = () => {}, ame
 
   /** What a call does to the driver at `index`. */
   function actionOf(call) {
-    if (call.op === 'amend') {
+    if (call.op === 'adjust') {
       const charge = charges.at(-1 - call.back) ?? charges[0];
       const cost = charge && Math.min(1e12, percentOf(Math.max(1, charge.cost), call.percent));
-      log.push(`amend ${charge?.label} to ${cost}`);
-      return { run: (driver, index) => charge && driver.amend(charge.parts[index], cost) };
+      log.push(`adjust ${charge?.label} to ${cost}`);
+      return { run: (driver, index) => charge && driver.adjust(charge.parts[index], cost) };
     }
     const claims = claimsOf(call, rules);
     const label = `#${log.length}`;
     log.push(`${label} ${call.op} ${claims.map((c) => `${c.rule.name} ${c.key} ${c.cost}/${c.limits[0].size}`)}`);
     if (call.op === 'block') return { run: (driver) => driver.block(claims[0], percentOf(spanMs, call.percent)) };
     if (call.op !== 'reset') return { claims, label, run: (driver) => driver.decide(claims, call.op === 'consume') };
-    if (!amendsPastResets) charges = [];
+    if (!adjustsPastResets) charges = [];
     return { resets: true, run: (driver) => driver.reset(claims[0]) };
   }
 
@@ -170,7 +170,7 @@ export async function play(timeline, time, drivers, { beforeTurn = () => {}, ame
       expect(actual, `${names[index]} after:\n${log.join('\n')}\n`).toStrictEqual(expected);
     }
     for (const [at, { claims = [], label, resets }] of actions.entries()) {
-      if (resets && !amendsPastResets) charges = [];
+      if (resets && !adjustsPastResets) charges = [];
       if (claims.length > 0) last = answers[0][at];
       for (const [part, { cost }] of claims.entries()) {
         if (last.allowed) charges.push({ label, cost, parts: answers.map((each) => each[at].parts[part]) });

@@ -1,6 +1,6 @@
 import { escapeName } from '../../common/text.js';
 import type { Algorithm } from '../../limits/limit.js';
-import type { Reading, Shortcut } from '../store.js';
+import type { LimitResult, Shortcut } from '../store.js';
 import type { Guards } from './guards.js';
 import type { Table } from './table.js';
 import type { Tables } from './tables.js';
@@ -52,12 +52,12 @@ export class Counter implements Shortcut {
   }
 
   /** A copy of the reading. */
-  read(): Reading {
+  read(): LimitResult {
     return { size: this.size, room: this.room, resetAfterMs: this.resetAfterMs, waitMs: this.waitMs };
   }
 
   /** Charges `units` more, or gives back that many fewer of the charge that clears at `clearAt`. */
-  amend(key: string, units: number, clearAt: number, now: number): void {
+  adjust(key: string, units: number, clearAt: number, now: number): void {
     const row = this.find(key);
     if (units > 0) this.charge(key, row, units, now);
     else if (units < 0 && row >= 0) this.limit.credit((this.table as Table).page, row, now, -units, clearAt);

@@ -5,12 +5,12 @@ import { guard } from '../guard.js';
 import {
   type Claim,
   fits,
-  type Plan,
+  type LimitSet,
   type Shortcut,
   type Store,
   type StoreEvents,
+  type StoreResult,
   type StoreStatus,
-  type Verdict,
 } from '../store.js';
 import { Counter } from './counter.js';
 import { Guards } from './guards.js';
@@ -44,7 +44,7 @@ const systemClock: Clock = () => Date.now();
 export class MemoryStore implements Store {
   readonly #tables: Tables;
   readonly #guards: Guards;
-  readonly #counters = new WeakMap<Plan, Counter[]>();
+  readonly #counters = new WeakMap<LimitSet, Counter[]>();
   readonly #events = new Emitter<StoreEvents>(['down', 'up', 'error']);
 
   constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock, mostBytes?: number) {
@@ -64,78 +64,81 @@ export class MemoryStore implements Store {
     return this.#tables.usage.bytes;
   }
 
-  shortcut(plan: Plan): Shortcut | undefined {
-    return plan.limits.length === 1 && plan.lockoutMs.length === 0 ? this.#countersOf(plan)[0] : undefined;
+  shortcut(limitSet: LimitSet): Shortcut | undefined {
+    return limitSet.limits.length === 1 && limitSet.lockoutMs.length === 0 ? this.#countersOf(limitSet)[0] : undefined;
   }
 
-  decide(claims: readonly Claim[], charge: boolean): Verdict[] {
+  decide(claims: readonly Claim[], charge: boolean): StoreResult[] {
     const now = this.#tables.clock();
     if (!charge) return claims.map((claim) => this.#measure(claim, false, now));
-    const admitted = claims.every((claim) => claim.plan.shadow || this.#fits(claim, now));
+    const admitted = claims.every((claim) => claim.limitSet.shadow || this.#fits(claim, now));
     return claims.map((claim) => {
-      if (admitted && (!claim.plan.shadow || this.#fits(claim, now))) return this.#admit(claim, now);
+      if (admitted && (!claim.limitSet.shadow || this.#fits(claim, now))) return this.#admit(claim, now);
       const verdict = this.#measure(claim, false, now);
       return fits(verdict) ? verdict : this.#refuse(claim, verdict);
     });
   }
 
-  amend({ plan, key, cost: charged }: Claim, cost: number, clearAt: readonly number[]): void {
+  adjust({ limitSet, key, cost: charged }: Claim, cost: number, clearAt: readonly number[]): void {
     const now = this.#tables.clock();
-    const counters = this.#countersOf(plan);
+    const counters = this.#countersOf(limitSet);
     for (let index = 0; index < counters.length; index++)
-      counters[index].amend(key, cost - charged, clearAt[index], now);
-    const found = plan.provisional && plan.lockoutMs.length > 0 ? this.#guards.find(plan.name, key) : undefined;
+      counters[index].adjust(key, cost - charged, clearAt[index], now);
+    const found =
+      limitSet.provisional && limitSet.lockoutMs.length > 0 ? this.#guards.find(limitSet.name, key) : undefined;
     if (found !== undefined) guard.release(...found, now, charged);
   }
 
-  reset(plan: Plan, key: string): void {
-    for (const counter of this.#countersOf(plan)) counter.forget(key);
-    this.#guards.forget(plan.name, key);
+  reset(limitSet: LimitSet, key: string): void {
+    for (const counter of this.#countersOf(limitSet)) counter.forget(key);
+    this.#guards.forget(limitSet.name, key);
   }
 
-  block(plan: Plan, key: string, durationMs: number): void {
+  block(limitSet: LimitSet, key: string, durationMs: number): void {
     const now = this.#tables.clock();
-    guard.block(...this.#guards.open(plan.name, key, now), now, durationMs);
+    guard.block(...this.#guards.open(limitSet.name, key, now), now, durationMs);
   }
 
-  #fits({ plan, key, cost }: Claim, now: number): boolean {
-    for (const counter of this.#countersOf(plan)) if (!counter.fits(key, cost, now)) return false;
-    return this.#guards.blockedMs(plan.name, key, now) === 0;
+  #fits({ limitSet, key, cost }: Claim, now: number): boolean {
+    for (const counter of this.#countersOf(limitSet)) if (!counter.fits(key, cost, now)) return false;
+    return this.#guards.blockedMs(limitSet.name, key, now) === 0;
   }
 
-  #measure({ plan, key, cost }: Claim, charge: boolean, now: number): Verdict {
-    const readings = this.#countersOf(plan).map((counter) => {
+  #measure({ limitSet, key, cost }: Claim, charge: boolean, now: number): StoreResult {
+    const readings = this.#countersOf(limitSet).map((counter) => {
       counter.measure(key, cost, charge, now);
       return counter.read();
     });
-    return { at: now, charged: charge, blockedMs: this.#guards.blockedMs(plan.name, key, now), readings };
+    return { at: now, charged: charge, blockedMs: this.#guards.blockedMs(limitSet.name, key, now), readings };
   }
 
-  #admit(claim: Claim, now: number): Verdict {
-    const { plan, key } = claim;
-    if (plan.lockoutMs.length > 0) {
-      const found = plan.provisional ? this.#guards.open(plan.name, key, now) : this.#guards.find(plan.name, key);
+  #admit(claim: Claim, now: number): StoreResult {
+    const { limitSet, key } = claim;
+    if (limitSet.lockoutMs.length > 0) {
+      const found = limitSet.provisional
+        ? this.#guards.open(limitSet.name, key, now)
+        : this.#guards.find(limitSet.name, key);
       if (found !== undefined) guard.admit(...found, now, claim);
     }
     return this.#measure(claim, true, now);
   }
 
-  #refuse(claim: Claim, verdict: Verdict): Verdict {
-    const { plan, key, cost } = claim;
+  #refuse(claim: Claim, verdict: StoreResult): StoreResult {
+    const { limitSet, key, cost } = claim;
     const { at, blockedMs, readings } = verdict;
-    if (plan.lockoutMs.length === 0 || blockedMs > 0 || readings.some(({ waitMs }) => waitMs === Infinity)) {
+    if (limitSet.lockoutMs.length === 0 || blockedMs > 0 || readings.some(({ waitMs }) => waitMs === Infinity)) {
       return verdict;
     }
-    const found = this.#guards.open(plan.name, key, at);
+    const found = this.#guards.open(limitSet.name, key, at);
     guard.refuse(...found, at, claim, cost - Math.min(...readings.map(({ room }) => room)));
     return { ...verdict, blockedMs: guard.blockedMs(...found, at) };
   }
 
-  #countersOf(plan: Plan): Counter[] {
-    let counters = this.#counters.get(plan);
+  #countersOf(limitSet: LimitSet): Counter[] {
+    let counters = this.#counters.get(limitSet);
     if (counters === undefined) {
-      counters = plan.limits.map((limit) => new Counter(plan.name, limit, this.#tables, this.#guards));
-      this.#counters.set(plan, counters);
+      counters = limitSet.limits.map((limit) => new Counter(limitSet.name, limit, this.#tables, this.#guards));
+      this.#counters.set(limitSet, counters);
     }
     return counters;
   }

@@ -15,7 +15,7 @@ const BYTES_A_CELL = 10;
 const listBytes = (length: number): number =>
   length === 0 ? 0 : length <= SHORT_LIST ? 64 + length * 8 : 200 + length * 12;
 
-const LEAST_CAPACITY = 8;
+const MIN_CAPACITY = 8;
 const GROWTH = 1.125;
 /** More than come between two sweeps, so that a page of short-lived keys is not resized for ever. */
 const SPARE_ROWS = 128;
@@ -40,7 +40,7 @@ export class Page implements Rows {
   /** Gives `key` a new row. */
   add(key: string): number {
     const row = this.keys.length;
-    if (row === this.refused.length) this.resize(Math.ceil(row * GROWTH) + LEAST_CAPACITY);
+    if (row === this.refused.length) this.resize(Math.ceil(row * GROWTH) + MIN_CAPACITY);
     const kept = detach(key);
     this.keys.push(kept);
     this.rows.set(kept, row);

@@ -2,7 +2,7 @@ import type { Clock } from '../../common/clock.js';
 import type { Page, Usage } from './page.js';
 import { EXPIRED, SPENT, Table } from './table.js';
 
-const MOST_BYTES = 240 * 2 ** 20;
+const MAX_BYTES = 240 * 2 ** 20;
 
 /** Sweeping is paid for by new keys, two rows each, so it keeps up with any flood and needs no timer. */
 const KEYS_BETWEEN_SWEEPS = 64;
@@ -13,7 +13,7 @@ const IDLE_SWEEP = { leastKeys: 1024, rows: 2048, whileFindingMs: 20, otherwiseM
 
 /** Eviction compares a sample of the keys, and looks further while all that it has seen are out of quota. */
 const SAMPLE = 16;
-const MOST_SAMPLES = 8;
+const MAX_SAMPLES = 8;
 
 interface Victim {
   page: Page | undefined;
@@ -37,7 +37,7 @@ export class Tables {
   constructor(
     private readonly maxKeys: number,
     readonly clock: Clock,
-    private readonly mostBytes = MOST_BYTES,
+    private readonly mostBytes = MAX_BYTES,
   ) {}
 
   get(id: string): Table | undefined {
@@ -69,9 +69,9 @@ export class Tables {
   private evict(now: number): void {
     if (this.sweep(now, SAMPLE) > 0) return;
     const victim: Victim = { page: undefined, row: 0, worth: Infinity };
-    const small = this.usage.keys <= SAMPLE * MOST_SAMPLES;
+    const small = this.usage.keys <= SAMPLE * MAX_SAMPLES;
     const stride = small ? 1 : Math.floor(this.usage.keys / SAMPLE);
-    for (let round = small ? 1 : MOST_SAMPLES; round > 0 && victim.worth >= SPENT; round--) {
+    for (let round = small ? 1 : MAX_SAMPLES; round > 0 && victim.worth >= SPENT; round--) {
       this.sample(now, stride, victim);
     }
     victim.page?.remove(victim.row);

@@ -1,19 +1,19 @@
-import type { Claim, Plan, Verdict } from '../store.js';
+import type { Claim, LimitSet, StoreResult } from '../store.js';
 import type { Keyspace } from './keys.js';
-import { MOST_LIMITS_IN_A_LOOP, SCRIPT, type Script, scriptFor } from './script.js';
+import { MAX_LIMITS_IN_A_LOOP, SCRIPT, type Script, scriptFor } from './script.js';
 import { ALGORITHMS, OPS, SHAPED_LOOP } from './wire.js';
 
 /** One call to the store, on its way. */
 export interface Call {
   readonly op: keyof typeof OPS;
   readonly claims: readonly Claim[];
-  /** To amend: the true cost, then each limit's `clearAt`. To block: the duration. */
+  /** To adjust: the true cost, then each limit's `clearAt`. To block: the duration. */
   readonly operands: readonly number[] | undefined;
   /** The time by the user's clock, if there is one. */
   readonly time: number | undefined;
   /** When it was made, to within a tick of the watchdog. */
   readonly madeAt: number;
-  resolve(verdicts: readonly Verdict[]): void;
+  resolve(verdicts: readonly StoreResult[]): void;
   reject(error: unknown): void;
 }
 
@@ -24,7 +24,7 @@ export interface Command {
   readonly args: string[];
 }
 
-/** Lua counts from 1, and the plans follow three values. */
+/** Lua counts from 1, and the limitSets follow three values. */
 const FIRST_PLAN = 4;
 
 /** The command for `calls`, which have one `time`, as ./wire.ts describes it. `serverTime` picks calendar periods. */
@@ -34,7 +34,7 @@ export function encode(calls: readonly Call[], keyspace: Keyspace, hasBlocks: bo
   const runs = new Runs(time ?? serverTime);
   for (const call of calls) runs.add(call);
   const [keys, order] = keysOf(calls, keyspace, guarded);
-  const args = [`[${time ?? false},${guarded},${FIRST_PLAN + runs.plans.length},${runs.plans},${runs.values}]`];
+  const args = [`[${time ?? false},${guarded},${FIRST_PLAN + runs.limitSets.length},${runs.limitSets},${runs.values}]`];
   if (order.length > keys.length) args.push(`[${order}]`);
   return { script: runs.script, keys, args };
 }
@@ -56,21 +56,21 @@ function keysOf(calls: readonly Call[], keyspace: Keyspace, guarded: boolean): [
     order.push(index ?? keys.length);
   };
   for (const { claims } of calls) {
-    for (const { plan, key } of claims) {
-      const { guard, states } = keyspace.stemsOf(plan);
-      if (guarded || plan.lockoutMs.length > 0) use(guard, key);
+    for (const { limitSet, key } of claims) {
+      const { guard, states } = keyspace.stemsOf(limitSet);
+      if (guarded || limitSet.lockoutMs.length > 0) use(guard, key);
       for (const stem of states) use(stem, key);
     }
   }
   return [keys, order];
 }
 
-/** Gathers like calls in a row into runs, and describes each plan that they use once. */
+/** Gathers like calls in a row into runs, and describes each limitSet that they use once. */
 class Runs {
-  readonly plans: number[] = [];
+  readonly limitSets: number[] = [];
   readonly values: number[] = [];
   script = SCRIPT;
-  readonly #planIndexes = new Map<Plan, number>();
+  readonly #planIndexes = new Map<LimitSet, number>();
   #last: Call | undefined;
   #lastAt = 0;
 
@@ -85,30 +85,33 @@ class Runs {
     this.#last = call;
     this.#lastAt = this.values.length;
     this.values.push(1, OPS[op], this.#loopFor(call), claims.length * 2 + operands.length);
-    for (const { plan, cost } of claims) this.values.push(this.#planIndexes.get(plan) ?? this.#describe(plan), cost);
+    for (const { limitSet, cost } of claims)
+      this.values.push(this.#planIndexes.get(limitSet) ?? this.#describe(limitSet), cost);
     this.values.push(...operands);
   }
 
-  #describe(plan: Plan): number {
-    const { limits, lockoutMs, shadow, provisional } = plan;
-    const index = FIRST_PLAN + this.plans.length;
-    this.plans.push(limits.length, lockoutMs.length, Number(shadow) + 2 * Number(provisional));
+  #describe(limitSet: LimitSet): number {
+    const { limits, lockoutMs, shadow, provisional } = limitSet;
+    const index = FIRST_PLAN + this.limitSets.length;
+    this.limitSets.push(limits.length, lockoutMs.length, Number(shadow) + 2 * Number(provisional));
     for (const limit of limits) {
       const [first, second = 0, third = 0] = limit.luaArguments(this.now);
-      this.plans.push(ALGORITHMS.indexOf(limit.algorithm) + 1, limit.size, first, second, third);
+      this.limitSets.push(ALGORITHMS.indexOf(limit.algorithm) + 1, limit.size, first, second, third);
     }
-    this.plans.push(...lockoutMs);
-    this.#planIndexes.set(plan, index);
+    this.limitSets.push(...lockoutMs);
+    this.#planIndexes.set(limitSet, index);
     return index;
   }
 
   /** The loop that suits a call, or 0. The first call of several limits picks the script, and so the shaped loop. */
   #loopFor({ op, claims }: Call): number {
-    if (OPS[op] > OPS.peek || claims.some(({ plan, cost }) => cost === 0 || plan.lockoutMs.length > 0)) return 0;
-    const [{ plan }] = claims;
-    if (claims.length === 1 && plan.limits.length === 1) return ALGORITHMS.indexOf(plan.limits[0].algorithm) + 1;
-    const shape = claims.map((claim) => claim.plan.limits.map(({ algorithm }) => algorithm));
-    const script = shape.flat().length <= MOST_LIMITS_IN_A_LOOP ? scriptFor(shape) : undefined;
+    if (OPS[op] > OPS.peek || claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0))
+      return 0;
+    const [{ limitSet }] = claims;
+    if (claims.length === 1 && limitSet.limits.length === 1)
+      return ALGORITHMS.indexOf(limitSet.limits[0].algorithm) + 1;
+    const shape = claims.map((claim) => claim.limitSet.limits.map(({ algorithm }) => algorithm));
+    const script = shape.flat().length <= MAX_LIMITS_IN_A_LOOP ? scriptFor(shape) : undefined;
     if (this.script === SCRIPT) this.script = script ?? SCRIPT;
     return script === this.script ? SHAPED_LOOP : 0;
   }
@@ -117,8 +120,8 @@ class Runs {
 function alike({ op, claims, operands }: Call, other: Call): boolean {
   if (op !== other.op || claims.length !== other.claims.length) return false;
   for (let index = 0; index < claims.length; index++) {
-    const { plan, cost } = other.claims[index];
-    if (claims[index].plan !== plan || claims[index].cost !== cost) return false;
+    const { limitSet, cost } = other.claims[index];
+    if (claims[index].limitSet !== limitSet || claims[index].cost !== cost) return false;
   }
   return operands === undefined || operands.every((value, index) => value === other.operands?.[index]);
 }

@@ -1,7 +1,7 @@
 import { type Clock, toClock } from '../../common/clock.js';
+import { type Duration, parseDuration } from '../../common/duration.js';
 import { invalid } from '../../common/errors.js';
 import { checkFunction, checkOptions, wholeNumber } from '../../common/options.js';
-import { type Duration, parseDuration } from '../../limits/duration.js';
 import type { Store } from '../store.js';
 import { connectionTo, type RedisClient } from './connection.js';
 import type { StoreLogger } from './health.js';

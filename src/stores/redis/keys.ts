@@ -1,5 +1,5 @@
 import { escapeName, spread } from '../../common/text.js';
-import type { Plan } from '../store.js';
+import type { LimitSet } from '../store.js';
 
 // The key format, which docs/redis-format.md describes. What a release has stored must stay readable.
 const FORMAT_VERSION = 1;
@@ -27,7 +27,7 @@ export class Keyspace {
   readonly blocksMarker: string;
   readonly probe: string;
   readonly #root: string;
-  readonly #stems = new WeakMap<Plan, Stems>();
+  readonly #stems = new WeakMap<LimitSet, Stems>();
 
   constructor(prefix: string, hashTag: string | undefined) {
     this.#root = `${prefix}v${FORMAT_VERSION}:${hashTag === undefined ? '' : `{${hashTag}}:`}`;
@@ -35,13 +35,13 @@ export class Keyspace {
     this.probe = `${this.#root}probe`;
   }
 
-  stemsOf(plan: Plan): Stems {
-    let stems = this.#stems.get(plan);
+  stemsOf(limitSet: LimitSet): Stems {
+    let stems = this.#stems.get(limitSet);
     if (stems === undefined) {
       // `join` gives a flat string, which is quicker to copy into each key than a template's rope.
-      const stem = (state: string): string => [this.#root + escapeName(plan.name), state, ''].join(':');
-      stems = { guard: stem('guard'), states: plan.limits.map(({ stateId }) => stem(stateId)) };
-      this.#stems.set(plan, stems);
+      const stem = (state: string): string => [this.#root + escapeName(limitSet.name), state, ''].join(':');
+      stems = { guard: stem('guard'), states: limitSet.limits.map(({ stateId }) => stem(stateId)) };
+      this.#stems.set(limitSet, stems);
     }
     return stems;
   }

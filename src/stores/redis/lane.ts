@@ -1,5 +1,5 @@
 import type { Clock } from '../../common/clock.js';
-import type { Claim, Verdict } from '../store.js';
+import type { Claim, StoreResult } from '../store.js';
 import { type Call, encode } from './batch.js';
 import { Breaker } from './breaker.js';
 import type { Connection } from './connection.js';
@@ -24,13 +24,13 @@ export interface LaneContext {
 const CALLS_WHEN_IDLE = 16;
 const CALLS_WHEN_BUSY = 128;
 /** A backlog goes in larger batches still, each of which holds Redis for about a millisecond. */
-const MOST_KEYS = 512;
+const MAX_KEYS = 512;
 /** Enough to keep both sides busy. It is also all that a fault can charge late or twice. */
-const MOST_IN_FLIGHT = 3;
+const MAX_IN_FLIGHT = 3;
 
 const FIRST_CONNECTION_MS = 1000;
 /** No call waits over twenty timeouts, and once it is sent each batch in flight can take one. */
-const MOST_TIMEOUTS_QUEUED = 20 - MOST_IN_FLIGHT;
+const MAX_TIMEOUTS_QUEUED = 20 - MAX_IN_FLIGHT;
 const MIGRATION_RETRY_MS = 10;
 
 /** The way to one shard: it gathers calls into batches, keeps their order, and gives up on them in time. */
@@ -56,7 +56,7 @@ export class Lane {
     this.#watchdog = new Watchdog(context.timeoutMs, () => this.#check());
   }
 
-  send(op: Call['op'], claims: readonly Claim[], operands?: readonly number[]): Promise<readonly Verdict[]> {
+  send(op: Call['op'], claims: readonly Claim[], operands?: readonly number[]): Promise<readonly StoreResult[]> {
     if (this.breaker.error !== undefined) return Promise.reject(this.breaker.error);
     const time = this.context.clock?.();
     this.#watchdog.start();
@@ -82,7 +82,7 @@ export class Lane {
   }
 
   #flush(): void {
-    while (this.#queued > 0 && this.#inFlight.length < MOST_IN_FLIGHT) {
+    while (this.#queued > 0 && this.#inFlight.length < MAX_IN_FLIGHT) {
       const obstacle = this.context.connection.obstacle();
       if (obstacle !== undefined) {
         // A first connection is waited for, but not again by each shard once one has given up.
@@ -100,7 +100,7 @@ export class Lane {
   /** The next batch. A refusal that came while a call was queued may answer it here. */
   #take(): Call[] {
     const calls: Call[] = [];
-    for (let keys = 0; keys < MOST_KEYS && this.#queued > 0; this.#front++) {
+    for (let keys = 0; keys < MAX_KEYS && this.#queued > 0; this.#front++) {
       const call = this.#queue[this.#front];
       if (calls.length > 0 && call.time !== calls[0].time) break;
       const known = call.op === 'consume' ? this.context.refusals.answer(call.claims, call.time) : undefined;
@@ -109,7 +109,7 @@ export class Lane {
         continue;
       }
       calls.push(call);
-      for (const { plan } of call.claims) keys += plan.limits.length || 1;
+      for (const { limitSet } of call.claims) keys += limitSet.limits.length || 1;
     }
     if (this.#front * 2 >= this.#queue.length) {
       this.#queue = this.#queue.slice(this.#front);
@@ -178,7 +178,7 @@ export class Lane {
     const { timeoutMs } = this.context;
     if (this.#inFlight.length === 0) this.#flush();
     else if (this.#watchdog.silentMs >= timeoutMs) this.#fail(`no answer in ${timeoutMs} ms`);
-    if (this.#inFlight.length > 0) this.#shed(this.#watchdog.time - timeoutMs * MOST_TIMEOUTS_QUEUED);
+    if (this.#inFlight.length > 0) this.#shed(this.#watchdog.time - timeoutMs * MAX_TIMEOUTS_QUEUED);
     return this.#queued > 0 || this.#inFlight.length > 0;
   }
 

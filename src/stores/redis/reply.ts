@@ -1,18 +1,18 @@
-import type { Claim, Plan, Reading, Verdict } from '../store.js';
+import type { Claim, LimitResult, LimitSet, StoreResult } from '../store.js';
 import { HAS_BLOCKS, type OPS, WANTED_AGAIN } from './wire.js';
 
 /** A reading that also says how long it will hold. */
-export interface FullReading extends Reading {
+export interface FullReading extends LimitResult {
   /** The wait until `remaining` grows, or 0 if nothing is used. */
   nextUnitMs: number;
 }
 
 /** The verdict on a claim that did not simply pass with room to spare. */
-export interface FullVerdict extends Verdict {
+export interface FullVerdict extends StoreResult {
   readonly readings: readonly FullReading[];
 }
 
-export function isFull(verdict: Verdict): verdict is FullVerdict {
+export function isFull(verdict: StoreResult): verdict is FullVerdict {
   return 'nextUnitMs' in verdict.readings[0];
 }
 
@@ -37,16 +37,16 @@ export class Reply {
   }
 
   /** The verdicts for the next call. */
-  verdicts({ op, claims }: { op: keyof typeof OPS; claims: readonly Claim[] }): Verdict[] {
+  verdicts({ op, claims }: { op: keyof typeof OPS; claims: readonly Claim[] }): StoreResult[] {
     if (op !== 'consume' && op !== 'peek') return [];
     this.#place = 0;
-    return claims.map(({ plan }) =>
-      Number(this.#values[this.#index]) > 0 ? this.#passed(plan, op === 'consume') : this.#full(plan),
+    return claims.map(({ limitSet }) =>
+      Number(this.#values[this.#index]) > 0 ? this.#passed(limitSet, op === 'consume') : this.#full(limitSet),
     );
   }
 
-  #passed({ limits }: Plan, charged: boolean): Verdict {
-    const readings = limits.map(({ size }): Reading => {
+  #passed({ limits }: LimitSet, charged: boolean): StoreResult {
+    const readings = limits.map(({ size }): LimitResult => {
       const value = this.#next();
       const withReset = value % 2;
       if (withReset === 1) this.#resets[this.#place] = this.#next();
@@ -55,7 +55,7 @@ export class Reply {
     return { at: this.time, charged, blockedMs: 0, readings };
   }
 
-  #full({ limits }: Plan): FullVerdict {
+  #full({ limits }: LimitSet): FullVerdict {
     const charged = this.#next() < 0;
     const blockedMs = this.#next();
     const readings = limits.map(({ size }): FullReading => {

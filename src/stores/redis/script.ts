@@ -33,11 +33,11 @@ end
 ${READ_STATE}
 
 local status = stored[1] and ${HAS_BLOCKS} or 0
-local suits, plan = guarded or status == 0, 4
-while plan < run do
-  local limitsEnd = plan + ${PLAN_HEAD} + batch[plan] * ${LIMIT_LENGTH}
-  for at = plan + ${PLAN_HEAD}, limitsEnd - 1, ${LIMIT_LENGTH} do ${requirements.join(' ')} end
-  plan = limitsEnd + batch[plan + 1]
+local suits, limitSet = guarded or status == 0, 4
+while limitSet < run do
+  local limitsEnd = limitSet + ${PLAN_HEAD} + batch[limitSet] * ${LIMIT_LENGTH}
+  for at = limitSet + ${PLAN_HEAD}, limitsEnd - 1, ${LIMIT_LENGTH} do ${requirements.join(' ')} end
+  limitSet = limitsEnd + batch[limitSet + 1]
 end
 if not suits then return {now, status + ${WANTED_AGAIN}} end`;
 
@@ -66,8 +66,8 @@ function assemble(...shapes: Shape[]): Script {
 }
 
 /** Redis before 7.4 never drops a script, so only this many shapes get one, of up to this many limits. */
-const MOST_SHAPES = 16;
-export const MOST_LIMITS_IN_A_LOOP = 6;
+const MAX_SHAPES = 16;
+export const MAX_LIMITS_IN_A_LOOP = 6;
 
 const scripts = new Map<string, Script>();
 
@@ -77,7 +77,7 @@ export const SCRIPT = assemble();
 /** The same script with a loop for `shape` too, unless there are too many such scripts already. */
 export function scriptFor(shape: Shape): Script | undefined {
   const id = shape.join(' ');
-  if (!scripts.has(id) && scripts.size < MOST_SHAPES) scripts.set(id, assemble(shape));
+  if (!scripts.has(id) && scripts.size < MAX_SHAPES) scripts.set(id, assemble(shape));
   return scripts.get(id);
 }
 

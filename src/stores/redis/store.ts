@@ -1,7 +1,7 @@
 import type { Clock } from '../../common/clock.js';
 import type { Listener } from '../../common/emitter.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
-import type { Claim, Plan, Store, StoreEvents, StoreStatus, Verdict } from '../store.js';
+import type { Claim, LimitSet, Store, StoreEvents, StoreResult, StoreStatus } from '../store.js';
 import type { Call } from './batch.js';
 import type { Connection } from './connection.js';
 import { Fallback } from './fallback.js';
@@ -65,7 +65,7 @@ export class RedisStore implements Store {
     return [...byServer.values()].reduce((sum, bytes) => sum + Number(bytes), 0);
   }
 
-  decide(claims: readonly Claim[], charge: boolean): MaybePromise<readonly Verdict[]> {
+  decide(claims: readonly Claim[], charge: boolean): MaybePromise<readonly StoreResult[]> {
     const lane = this.#laneOf(claims[0].key);
     if (!charge) return lane.send('peek', claims);
     // While Redis is down the policy decides, even if it is to allow.
@@ -77,21 +77,21 @@ export class RedisStore implements Store {
     return this.#refusals.suspectAmong(claims) !== undefined;
   }
 
-  glance(claims: readonly Claim[]): Promise<readonly Verdict[]> {
+  glance(claims: readonly Claim[]): Promise<readonly StoreResult[]> {
     return this.#refusals.glance(claims, () => this.#laneOf(claims[0].key).send('peek', claims));
   }
 
-  async amend(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
-    await this.#change('amend', claim, [cost, ...clearAt]);
+  async adjust(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
+    await this.#change('adjust', claim, [cost, ...clearAt]);
   }
 
-  async reset(plan: Plan, key: string): Promise<void> {
-    await this.#change('reset', { plan, key, cost: 0 });
-    this.fallback.memory.reset(plan, key);
+  async reset(limitSet: LimitSet, key: string): Promise<void> {
+    await this.#change('reset', { limitSet, key, cost: 0 });
+    this.fallback.memory.reset(limitSet, key);
   }
 
-  async block(plan: Plan, key: string, durationMs: number): Promise<void> {
-    await this.#change('block', { plan, key, cost: 0 }, [durationMs]);
+  async block(limitSet: LimitSet, key: string, durationMs: number): Promise<void> {
+    await this.#change('block', { limitSet, key, cost: 0 }, [durationMs]);
   }
 
   #change(op: Call['op'], claim: Claim, operands?: readonly number[]): Promise<unknown> {

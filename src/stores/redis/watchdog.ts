@@ -1,7 +1,7 @@
 import { clearInterval, setInterval, uptimeMs } from './timers.js';
 
 const TICKS_A_TIMEOUT = 10;
-const LONGEST_TICK_MS = 25;
+const MAX_TICK_MS = 25;
 
 /**
  * Measures how long Redis has kept calls waiting, with one timer for them all. A tick counts for no more than
@@ -20,7 +20,7 @@ export class Watchdog {
     timeoutMs: number,
     private readonly onTick: () => boolean,
   ) {
-    this.#tickMs = Math.min(LONGEST_TICK_MS, Math.ceil(timeoutMs / TICKS_A_TIMEOUT));
+    this.#tickMs = Math.min(MAX_TICK_MS, Math.ceil(timeoutMs / TICKS_A_TIMEOUT));
   }
 
   get silentMs(): number {

@@ -4,12 +4,12 @@ import { twins } from '../../limits/twins.js';
 // What ./batch.ts and the script say to each other. It is never stored, so it may change with any release.
 //
 // KEYS is the blocks marker, then each key that the batch uses, once. A call uses, for each of its claims, a guard
-// (if the batch is `guarded` or the plan has a lockout) and then a state for each limit.
+// (if the batch is `guarded` or the limitSet has a lockout) and then a state for each limit.
 //
 // ARGV[1] is one flat JSON array, since each nested one would cost Lua an allocation:
-//   [the test's clock or false, guarded, the index of the first run, ...plans, ...runs]
-//   plan: [limits, lockouts, shadow + 2 × provisional, ...[twin, size, three arguments] a limit, ...lockoutMs]
-//   run:  [how many like calls, op, loop or 0, the length of the rest, ...[plan's index, cost] a claim, ...operands]
+//   [the test's clock or false, guarded, the index of the first run, ...limitSets, ...runs]
+//   limitSet: [limits, lockouts, shadow + 2 × provisional, ...[twin, size, three arguments] a limit, ...lockoutMs]
+//   run:  [how many like calls, op, loop or 0, the length of the rest, ...[limitSet's index, cost] a claim, ...operands]
 // ARGV[2], only if some key is used twice, is a JSON array with the index in KEYS of each use, the marker's first.
 //
 // The reply is integers: the time; 1 if there are blocks, plus 2 if nothing was done and the batch is wanted again
@@ -18,7 +18,7 @@ import { twins } from '../../limits/twins.js';
 //     is that of the same limit in the call before
 //   otherwise: -1 if charged or else 0, blockedMs, and for each limit room, resetAfterMs, waitMs (-1: never), nextUnitMs
 
-export const OPS = { consume: 1, peek: 2, amend: 3, reset: 4, block: 5 } as const;
+export const OPS = { consume: 1, peek: 2, adjust: 3, reset: 4, block: 5 } as const;
 
 export const PLAN_HEAD = 3;
 export const LIMIT_LENGTH = 5;

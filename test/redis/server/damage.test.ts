@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decideOne } from '../../../src/limiter/decide.js';
-import { Gate } from '../../../src/limiter/gate.js';
+import { limitSetCache } from '../../../src/limiter/limit-set.js';
 import { clients, ready } from '../clients.js';
 import { algorithms, PATIENT, sharedServer, subject } from '../subject.js';
 
@@ -49,7 +49,7 @@ async function expectContained({ limit, commands, part, lockoutMs = [] }) {
   const client = await ready(clients.ioredis.single(server.port));
   const { store, prefix, limiter } = subject(client, { ...PATIENT, clock: () => NOW });
   const api = limiter(limit);
-  const plan = new Gate({ name: 'api', store, onStoreError: 'deny', lockoutMs, provisional: true }).plan(limit);
+  const limitSet = limitSetCache({ name: 'api', store, onStoreError: 'deny', lockoutMs, provisional: true })(limit);
   let run = 0;
   await fc.assert(
     fc.asyncProperty(commands, async ([command, ...rest]) => {
@@ -66,7 +66,7 @@ async function expectContained({ limit, commands, part, lockoutMs = [] }) {
         () => api.peek(bad),
         () => api.consume(bad),
         () => api.consume(bad, { cost: 4 }),
-        () => decideOne(plan, bad, 5, true),
+        () => decideOne(limitSet, bad, 5, true),
         () => api.refund(earlier[0]),
         () => api.settle(earlier[1], 3),
         () => api.block(bad, '1s'),

@@ -9,9 +9,9 @@ import {
   slidingWindowLog,
   tokenBucket,
 } from '../../../src/index.js';
-import { amend } from '../../../src/limiter/amend.js';
+import { adjust } from '../../../src/limiter/adjust.js';
 import { decideOne } from '../../../src/limiter/decide.js';
-import { Gate } from '../../../src/limiter/gate.js';
+import { limitSetCache } from '../../../src/limiter/limit-set.js';
 import { HASH_TAGS, Keyspace, shardOf } from '../../../src/stores/redis/keys.js';
 import { clients, ready } from '../clients.js';
 import { algorithms, PATIENT, sharedServer, subject, together } from '../subject.js';
@@ -39,7 +39,7 @@ async function open(options) {
   const client = await ready(clients.ioredis.single(server.port, { protocol: 2 }));
   const app = subject(client, { ...PATIENT, prefix: 'headgate:', ...options });
   const lockout = { lockoutMs: [60_000, 600_000], provisional: true };
-  const login = new Gate({ name: 'login', store: app.store, onStoreError: 'deny', ...lockout }).plan('1/1s');
+  const login = limitSetCache({ name: 'login', store: app.store, onStoreError: 'deny', ...lockout })('1/1s');
   return { ...app, client, guess: (key) => decideOne(login, key, 1, true) };
 }
 
@@ -54,7 +54,7 @@ describe('version 1', () => {
     now = START + 20_000;
     await api.consume('ann', { cost: 3 });
     await api.block('bob', '1m');
-    await amend(await guess('cat'));
+    await adjust(await guess('cat'));
     await guess('cat');
   }
 
@@ -82,7 +82,7 @@ describe('version 1', () => {
     expect(await limiter('10/1m').consume('bob')).toMatchObject({ reason: 'blocked', retryAfterMs: 50_000 });
     expect(await guess('cat')).toMatchObject({ reason: 'blocked', retryAfterMs: 50_000 });
     now += 50_000;
-    await amend(await guess('cat'));
+    await adjust(await guess('cat'));
     expect(await guess('cat')).toMatchObject({ reason: 'blocked', retryAfterMs: 600_000 });
   });
 

@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { consumeAll } from '../../../src/index.js';
-import { amend } from '../../../src/limiter/amend.js';
+import { adjust } from '../../../src/limiter/adjust.js';
 import { decideOne } from '../../../src/limiter/decide.js';
-import { Gate } from '../../../src/limiter/gate.js';
+import { limitSetCache } from '../../../src/limiter/limit-set.js';
 import { eventually } from '../../support/process.js';
 import { clients, ready } from '../clients.js';
 import { admitted, algorithms, degraded, PATIENT, sharedServer, subject, together } from '../subject.js';
@@ -70,9 +70,15 @@ describe("'fallback'", () => {
 
   test('keeps refusing a client whose last guess was confirmed as a failure', async () => {
     const { store, down } = await open();
-    const gate = new Gate({ name: 'login', store, onStoreError: 'fallback', lockoutMs: [1000], provisional: true });
-    const guess = () => decideOne(gate.plan('2/1h'), 'ann', 1, true);
-    for (let count = 0; count < 2; count++) await amend(await guess());
+    const limitSetFor = limitSetCache({
+      name: 'login',
+      store,
+      onStoreError: 'fallback',
+      lockoutMs: [1000],
+      provisional: true,
+    });
+    const guess = () => decideOne(limitSetFor('2/1h'), 'ann', 1, true);
+    for (let count = 0; count < 2; count++) await adjust(await guess());
     await down();
     expect(await guess()).toMatchObject({ allowed: false, degraded: true });
   });

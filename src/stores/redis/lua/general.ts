@@ -119,7 +119,7 @@ local function decide(first, last, charging)
 end`;
 
 const CHANGES = `
-local function amend(plan, cost, operands)
+local function adjust(plan, cost, operands)
   local extra, guardIndex = batch[operands] - cost, plan.hasGuard and nextKey()
   if plan.provisional and plan.lockoutMs then guard.release(guardIndex, cost) end
   for l, limit in ipairs(plan.limits) do
@@ -153,7 +153,7 @@ return function(run)
   local op, first = batch[run + 1], run + ${RUN_HEAD}
   if op <= ${OPS.peek} then return decide(first, first + batch[run + 3] - 1, op == ${OPS.consume}) end
   local plan = plans[batch[first]] or planAt(batch[first])
-  if op == ${OPS.amend} then amend(plan, batch[first + 1], first + 2)
+  if op == ${OPS.adjust} then adjust(plan, batch[first + 1], first + 2)
   elseif op == ${OPS.reset} then reset(plan)
   else block(plan, batch[first + 2]) end
 end

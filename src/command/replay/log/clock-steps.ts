@@ -1,0 +1,69 @@
+import { HeadgateError } from '../../../common/errors.js';
+import type { Entry } from './entry.js';
+import type { Log } from './log.js';
+
+/** So many late lines in a row are no stragglers: the log itself has gone back. */
+const RUN_LENGTH = 1000;
+/** Room for the end of summer time, in a log with no zones. */
+const MAX_STEP_MS = 2 * 3_600_000;
+/** How far apart a server's neighbouring lines may be, and still count as in order. */
+const SLACK_MS = 60_000;
+
+/**
+ * A log's entries, with time running on where its clock was set back too far for sorting to mend. Decided late, those
+ * lines would all fall in one instant. `settled` gives the time before which no entry can be put in order any more.
+ */
+export async function* acrossClockSteps(
+  log: Log,
+  wantedHeaders: readonly string[],
+  settled: () => number,
+): AsyncGenerator<Entry[], void> {
+  let start: number | undefined;
+  let reached = -Infinity;
+  const run: Entry[] = [];
+  for await (const batch of log.read(wantedHeaders)) {
+    start ??= batch[0].time;
+    const lateBefore = settled();
+    const entries: Entry[] = [];
+    for (const logged of batch) {
+      const entry = later(logged, log.setBackMs);
+      if (entry.time >= lateBefore) {
+        if (run.length > 0) entries.push(...run.splice(0));
+        entries.push(entry);
+        reached = entry.time;
+      } else if (run.push(entry) === RUN_LENGTH) {
+        const stepMs = isJumbled(run) ? 0 : stepOf(start, Math.max(reached, lateBefore), run[0].time);
+        log.setBackMs += stepMs;
+        entries.push(...run.splice(0).map((each) => later(each, stepMs)));
+      }
+    }
+    if (entries.length > 0) yield entries;
+  }
+  if (run.length > 0) yield run;
+}
+
+function later(entry: Entry, byMs: number): Entry {
+  return byMs === 0 ? entry : { ...entry, time: entry.time + byMs };
+}
+
+/** Sockets that close together are logged together, each under the time when it opened. */
+function isJumbled(run: readonly Entry[]): boolean {
+  return run.filter(({ time }, at) => at > 0 && time < run[at - 1].time - SLACK_MS).length > run.length / 10;
+}
+
+/** Throws for a jump that is no clock's: a long one, or one back to the log's start, is where another log begins. */
+function stepOf(start: number, from: number, to: number): number {
+  if (from - to > MAX_STEP_MS || to < start + SLACK_MS) throw disordered(from, to);
+  return from - to;
+}
+
+/** The error for a log whose figures would be false, as it goes back `from` one time `to` another. */
+export function disordered(from: number, to: number): HeadgateError {
+  const [newer, older] = [from, to].map((time) => new Date(time).toISOString());
+  const remedy =
+    'If it is several logs joined together, pass them as separate files, in any order; gzip needs no zcat. Otherwise sort it, oldest first.';
+  return new HeadgateError(
+    'INVALID_LOG',
+    `The log goes back from ${newer} to ${older}, too far to be put in order. ${remedy}`,
+  );
+}

@@ -1,0 +1,116 @@
+import type { RuleDescription } from '../../http/describe.js';
+import { limitSetCache } from '../../limiter/limit-set.js';
+import { CalendarQuota } from '../../limits/calendar-quota.js';
+import { fixedWindow } from '../../limits/fixed-window.js';
+import { type Limit, MAX_UNITS } from '../../limits/limit.js';
+import { slidingWindow } from '../../limits/sliding-window.js';
+import { slidingWindowCounter } from '../../limits/sliding-window-counter.js';
+import { TokenBucket } from '../../limits/token-bucket.js';
+import { describeLimit, opensAtFirstHit } from '../../policy/describe.js';
+import type { Shortcut, Store } from '../../stores/store.js';
+import type { Usage } from './report/report.js';
+
+/** Sizes below this are counted one by one, and larger ones by their first three digits. */
+const EXACT_BELOW = 1000;
+
+/** The algorithms under which the usage of two sets of requests is the sum of each one's. */
+const ADDITIVE = ['sliding-window', 'sliding-window-log', 'fixed-window', 'calendar-quota'];
+
+/** One request, as the rule saw it. */
+export interface Demand {
+  readonly key: string;
+  readonly cost: number;
+  /** Whether the rule was charged for it. */
+  readonly charged: boolean;
+  /** Whether its response keeps a charge. One that does not needs room all the same, as it is charged up front. */
+  readonly counted: boolean;
+  /** What to call the one whom the rule counted. */
+  readonly client: string;
+}
+
+/** Which limit a meter measures. */
+export interface Metered {
+  readonly rule: RuleDescription;
+  readonly tier: string | undefined;
+  readonly limit: Limit;
+}
+
+/**
+ * Measures the size that each request needed a limit to have. The limit itself cannot say, since it stops counting
+ * when it is full, so a twin with the same algorithm and ample room counts too.
+ */
+export class Meter {
+  readonly #metered: Metered;
+  readonly #twin: Shortcut;
+  /** Whether the twin can count only what the limit did not, which spares it nearly all clients. */
+  readonly #shared: boolean;
+  readonly #requestsBySize = new Map<number, number>();
+  #requests = 0;
+  #peak = { size: -1, at: 0, client: '' };
+
+  /** `store` is a memory store. */
+  constructor(metered: Metered, store: Store) {
+    const { rule, tier, limit } = metered;
+    const name = JSON.stringify([rule.name, tier, limit.name]);
+    this.#metered = metered;
+    this.#twin = limitSetCache({ name, store, onStoreError: 'fallback' })(withRoom(limit)).shortcut as Shortcut;
+    // A lockout hides the usage, since nothing remains while it lasts.
+    this.#shared = ADDITIVE.includes(limit.algorithm) && !opensAtFirstHit(limit) && rule.lockoutMs.length === 0;
+  }
+
+  /** Notes a request, after which the limit had `remaining` left. */
+  add({ key, cost, charged, counted, client }: Demand, remaining: number): void {
+    const twin = this.#twin;
+    const inLimit = this.#shared && charged;
+    const inTwin = counted && !inLimit;
+    twin.decide(key, cost, inTwin);
+    const used = twin.size - twin.room + (this.#shared ? this.#metered.limit.size - remaining : 0);
+    const size = inLimit || inTwin ? used : used + cost;
+    const rounded = size < EXACT_BELOW ? size : roundUp(size);
+    this.#requestsBySize.set(rounded, (this.#requestsBySize.get(rounded) ?? 0) + 1);
+    this.#requests++;
+    if (size > this.#peak.size) this.#peak = { size, at: twin.at, client };
+  }
+
+  usage(): Usage {
+    const { limit, tier } = this.#metered;
+    return {
+      limit: describeLimit(limit),
+      tier,
+      size: limit.size,
+      p50: this.#enoughFor(0.5),
+      p90: this.#enoughFor(0.9),
+      p99: this.#enoughFor(0.99),
+      peak: this.#peak.size,
+      peakAt: new Date(this.#peak.at).toISOString(),
+      peakClient: this.#peak.client,
+    };
+  }
+
+  #enoughFor(share: number): number {
+    let covered = 0;
+    for (const [size, requests] of [...this.#requestsBySize].sort(([one], [other]) => one - other)) {
+      covered += requests;
+      if (covered >= share * this.#requests) return Math.min(size, this.#peak.size);
+    }
+    return 0;
+  }
+}
+
+function roundUp(size: number): number {
+  let step = 10;
+  while (size >= step * EXACT_BELOW) step *= 10;
+  return Math.ceil(size / step) * step;
+}
+
+function withRoom(limit: Limit): Limit {
+  // Up to 10^9, the arithmetic stays in V8's small integers.
+  const size = limit.size < 1e6 ? 1e9 : MAX_UNITS;
+  const sizing = { name: undefined, size, windowMs: limit.windowMs };
+  if (limit instanceof TokenBucket) return new TokenBucket(sizing, limit.periodMs, limit.ticksPerMs, limit.scale);
+  if (limit instanceof CalendarQuota) return new CalendarQuota(sizing, limit.calendar, limit.timeZone);
+  const options = { limit: size, window: `${limit.windowMs}ms` };
+  if (limit.algorithm === 'sliding-window-counter') return slidingWindowCounter(options);
+  if (limit.algorithm !== 'fixed-window') return slidingWindow(options);
+  return fixedWindow({ ...options, start: opensAtFirstHit(limit) ? 'first-hit' : 'clock' });
+}

@@ -1,0 +1,86 @@
+import { HeadgateError, show } from '../common/errors.js';
+import type { RuleDescription } from '../http/describe.js';
+import { plainEngine } from '../http/plain.js';
+import type { Limit } from '../limits/limit.js';
+import { describeRule, figure } from '../policy/describe.js';
+import { loadFields } from '../policy/load.js';
+import { toOptions } from '../policy/options.js';
+import type { PolicyFields } from '../policy/schema.js';
+import type { CheckOptions } from './check.js';
+import { probeRedis } from './probe-redis.js';
+import { describeRedis } from './redis.js';
+import { print } from './terminal.js';
+
+/** Prints what the policy allows and how Redis did. Throws if either cannot be used. */
+export async function runCheck({ policy, redis }: CheckOptions): Promise<void> {
+  const fields = await loadFields(policy);
+  const { rules } = plainEngine(toOptions(fields)).describe();
+  print([
+    `${policy} is valid.`,
+    ...section('All rules', describeSettings(fields)),
+    ...rules.flatMap((rule, at) => section(`Rule ${rule.name}`, describeRule(rule, fields.rules[at].key?.header))),
+    ...section('Warnings', [...unlistedTiers(fields), ...rules.flatMap(unaffordable)]),
+  ]);
+  if (redis !== undefined) await checkRedis(redis, rules.flatMap(limitsOf));
+}
+
+async function checkRedis(url: string, limits: readonly Limit[]): Promise<void> {
+  const where = describeRedis(url);
+  const findings = await probeRedis(url, limits);
+  const lines = findings.map(({ topic, verdict, detail }) => `${verdict.padEnd(9)}${topic.padEnd(12)}${detail}`);
+  print(section(`Redis at ${where}`, lines));
+  if (findings.some(({ verdict }) => verdict === 'failed')) {
+    throw new HeadgateError('STORE_UNAVAILABLE', `The Redis at ${where} cannot be used.`);
+  }
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  return lines.length === 0 ? [] : ['', title, ...lines.map((line) => `  ${line}`)];
+}
+
+function counted(count: number, one: string, many = `${one}s`): string {
+  return `${figure(count)} ${count === 1 ? one : many}`;
+}
+
+const MAX_NAMED = 5;
+
+function listed(ranges: readonly string[]): string {
+  return ranges.length > 0 && ranges.length <= MAX_NAMED ? ranges.join(', ') : counted(ranges.length, 'address range');
+}
+
+function describeSettings(fields: PolicyFields): string[] {
+  const { callers, exempt, refuse } = fields;
+  return [
+    describeAddress(fields),
+    callers && `Callers are known by ${counted(callers.keys.length, 'key')}. Any other key is anonymous.`,
+    exempt?.addresses && `Exempt: ${listed(exempt.addresses)}.`,
+    exempt?.tokens && `Exempt: ${counted(exempt.tokens.length, 'service token')}.`,
+    refuse && `Always refused: ${listed(refuse.addresses)}.`,
+  ].filter((sentence) => sentence !== undefined);
+}
+
+function describeAddress({ trustProxy, proxyHeader = 'x-forwarded-for' }: PolicyFields): string {
+  if (trustProxy === undefined) return "trustProxy is not set, so a client's address is the one that the server gives.";
+  if (!trustProxy) return "A client's address is its connection's.";
+  const proxies = Array.isArray(trustProxy)
+    ? `proxies in ${listed(trustProxy)}`
+    : counted(trustProxy, 'proxy', 'proxies');
+  return `A client's address is read from ${proxyHeader}, behind ${proxies}.`;
+}
+
+/** A misspelt tier is valid, and quietly gets the default. */
+function unlistedTiers({ callers, rules }: PolicyFields): string[] {
+  const known = new Set(rules.flatMap(({ tiers = {} }) => Object.keys(tiers)));
+  const unlisted = new Set(callers?.keys.flatMap(({ tier }) => (tier === undefined || known.has(tier) ? [] : [tier])));
+  return [...unlisted].map((tier) => `A caller has the tier ${show(tier)}, which no rule lists. Check its spelling.`);
+}
+
+function unaffordable(rule: RuleDescription): string[] {
+  const { name, cost } = rule;
+  const never = limitsOf(rule).some(({ size }) => size > 0 && typeof cost === 'number' && cost > size);
+  return never ? [`Rule ${name} costs more than one of its limits holds, so that limit admits nothing.`] : [];
+}
+
+function limitsOf({ limit, tiers }: RuleDescription): Limit[] {
+  return [limit, ...Object.values(tiers)].flatMap((limits) => (limits === 'function' ? [] : limits));
+}

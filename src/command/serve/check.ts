@@ -1,0 +1,103 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { invalid, show } from '../../common/errors.js';
+import { checkOptions } from '../../common/options.js';
+import type { Check } from '../../http/check.js';
+import { toText } from '../../http/client.js';
+import type { Engine } from '../../http/engine.js';
+import type { PlainRequest } from '../../http/plain.js';
+import { toCost } from '../../limiter/input.js';
+import { expectSameOrigin } from '../../server/access.js';
+import { expectMethod, HttpError, isObject, readJson, sendJson, toField } from '../../server/exchange.js';
+
+const FIELDS = ['method', 'path', 'address', 'headers', 'id', 'tier', 'cost'];
+
+/** The answer where no rule applies. */
+const UNLIMITED = {
+  allowed: true,
+  status: 200,
+  name: null,
+  tier: null,
+  limit: null,
+  remaining: null,
+  retryAfterMs: 0,
+  resetAfterMs: 0,
+  reason: null,
+  degraded: false,
+  headers: {},
+  body: null,
+};
+
+/** `POST /v1/check`: decides a request that an application describes. A refusal is a 200 too. */
+export async function answerCheck(
+  engine: Engine<PlainRequest>,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  expectMethod(request, ['POST']);
+  expectSameOrigin(request);
+  const check = await engine.check(toRequest(await readJson(request)));
+  sendJson(response, 200, check === undefined ? UNLIMITED : await toAnswer(check));
+}
+
+/** Every field is always there, and null where it has no value: JSON writes Infinity as null too. */
+async function toAnswer(check: Check<PlainRequest>): Promise<Record<keyof typeof UNLIMITED, unknown>> {
+  const refusal = check.allowed ? undefined : await check.refusal();
+  return {
+    allowed: check.allowed,
+    status: refusal?.status ?? 200,
+    name: check.name,
+    tier: check.tier ?? null,
+    limit: check.limit,
+    remaining: check.remaining,
+    retryAfterMs: check.retryAfterMs,
+    resetAfterMs: check.resetAfterMs,
+    reason: check.reason ?? null,
+    degraded: check.degraded,
+    headers: Object.assign(check.headers(), refusal?.headers),
+    body: refusal?.body ?? null,
+  };
+}
+
+/** Other languages write null, or an empty string, for a field that they have no value for. */
+function isAbsent(value: unknown): boolean {
+  return value === undefined || value === null || value === '';
+}
+
+function toRequest(body: Record<string, unknown>): PlainRequest {
+  checkOptions('The body', body, FIELDS);
+  const { method, path, address, headers, id, tier, cost } = body;
+  return {
+    method: toMethod(method),
+    path: toField('path', path, '/api/users?page=2'),
+    address: toField('address', address, '203.0.113.7'),
+    headers: isAbsent(headers) ? undefined : toHeaders(headers),
+    id: isAbsent(id) ? undefined : toText('id', id),
+    tier: isAbsent(tier) ? undefined : toField('tier', tier, 'pro'),
+    cost: isAbsent(cost) ? undefined : toCost(cost),
+  };
+}
+
+/** A misspelt method would miss its rules unnoticed. */
+function toMethod(value: unknown): string {
+  if (typeof value === 'string' && /^[\w!#$%&'*+.^`|~-]+$/.test(value)) return value;
+  throw invalid('INVALID_OPTION', 'method', value, 'Pass an HTTP method such as "GET".');
+}
+
+/** The errors quote no value, as a header can hold a secret. */
+function toHeaders(given: unknown): Record<string, string> | undefined {
+  // PHP writes an empty map as a list.
+  if (Array.isArray(given) && given.length === 0) return undefined;
+  if (!isObject(given)) throw new HttpError(400, 'headers must be an object of values by name.');
+  const headers: Record<string, string> = Object.create(null);
+  for (const name in given) {
+    const value = given[name];
+    if (value === null) continue;
+    const text = Array.isArray(value) && value.every((line) => typeof line === 'string') ? value.join(', ') : value;
+    if (typeof text !== 'string') {
+      throw new HttpError(400, `The header ${show(name)} must be a string, or a list of strings.`);
+    }
+    const lowerName = name.toLowerCase();
+    headers[lowerName] = lowerName in headers ? `${headers[lowerName]}, ${text}` : text;
+  }
+  return headers;
+}

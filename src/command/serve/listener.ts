@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import { HeadgateError } from '../../common/errors.js';
+import { HttpError, pathOf, sendError } from '../../server/exchange.js';
+
+/** Answers a request, or throws what `sendError` should say. */
+export type Route = (request: IncomingMessage, response: ServerResponse) => unknown;
+
+/** A port that is being served. */
+export interface Listener {
+  readonly url: string;
+  /** Takes no more connections, and resolves when the requests under way have been answered. */
+  drain(): Promise<void>;
+}
+
+const SERVER_OPTIONS = {
+  // Longer than nginx, Caddy and Traefik keep an idle connection, so that none sends on one that is being closed.
+  keepAliveTimeout: 130_000,
+  requestTimeout: 30_000,
+  // A gateway passes on all of a client's headers, and the URI besides.
+  maxHeaderSize: 64 * 1024,
+};
+const DRAIN_MS = 8000;
+const SWEEP_EVERY_MS = 50;
+
+/** Serves `routes`, by path. */
+export async function listen(host: string, port: number, routes: ReadonlyMap<string, Route>): Promise<Listener> {
+  const server = createServer(SERVER_OPTIONS, async (request, response) => {
+    try {
+      if (!server.listening) response.setHeader('Connection', 'close');
+      const route = routes.get(pathOf(request));
+      if (route === undefined) throw new HttpError(404, `This port serves ${[...routes.keys()].join(', ')}.`);
+      await route(request, response);
+    } catch (error) {
+      sendError(response, error);
+    }
+  });
+  // By default Node drops all past the 2,000th, and a client could push the gateway's own off the end.
+  server.maxHeadersCount = 0;
+  await once(server.listen(port, host), 'listening').catch((cause: Error) => {
+    throw new HeadgateError('INVALID_OPTION', `Cannot listen on port ${port} of ${host}: ${cause.message}.`, { cause });
+  });
+
+  async function drain(): Promise<void> {
+    // `close` ends only the connections that are idle at that moment.
+    const sweep = setInterval(() => server.closeIdleConnections(), SWEEP_EVERY_MS);
+    const deadline = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+    await once(server.close(), 'close');
+    clearInterval(sweep);
+    clearTimeout(deadline);
+  }
+  return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`, drain };
+}

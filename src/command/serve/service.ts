@@ -1,0 +1,134 @@
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Board } from '../../dashboard/board.js';
+import { boardHandler } from '../../dashboard/handler.js';
+import type { Engine } from '../../http/engine.js';
+import type { PlainRequest } from '../../http/plain.js';
+import { collectMetrics } from '../../metrics/index.js';
+import { type Guard, hostGuard, tokenGuard } from '../../server/access.js';
+import { sendJson } from '../../server/exchange.js';
+import type { Store } from '../../stores/store.js';
+import { answerCheck } from './check.js';
+import { loadEngine } from './engine.js';
+import { answerGateway, forNginx, relayed } from './gateway.js';
+import { type Listener, listen, type Route } from './listener.js';
+
+/** Where a port listens, and its token. Without a token it answers only requests addressed to loopback. */
+export interface Port {
+  host: string;
+  port: number;
+  token?: string;
+}
+
+/** What {@link startService} needs, already checked. */
+export interface ServiceOptions {
+  policyFile: string;
+  store: Store;
+  decisions: Port;
+  /** Without it, nothing is measured. */
+  admin?: Port;
+  /** Hears of each engine before it takes a request. */
+  onEngine?: (engine: Engine<PlainRequest>) => void;
+}
+
+/** A running decision service. */
+export interface Service {
+  readonly url: string;
+  readonly adminUrl: string | undefined;
+  /** Reads the policy again. Rejects, with the old one still in force, if the new one cannot be used. */
+  reload(): Promise<void>;
+  /** Stops listening, and resolves when the requests under way have been answered. */
+  drain(): Promise<void>;
+}
+
+/** Loads the policy and opens the ports. If it rejects, it leaves none open. */
+export async function startService({
+  policyFile,
+  store,
+  decisions,
+  admin,
+  onEngine,
+}: ServiceOptions): Promise<Service> {
+  const monitor = admin && createMonitor(store, admin);
+  let engine: Engine<PlainRequest>;
+  async function reload(): Promise<void> {
+    const next = await loadEngine(policyFile, store);
+    monitor?.watch(next);
+    onEngine?.(next);
+    engine = next;
+  }
+  await reload();
+
+  const listeners: Listener[] = [];
+  async function drain(): Promise<void> {
+    // In turn, so that the admin port can be watched while decisions drain.
+    for (const listener of listeners) await listener.drain();
+  }
+  try {
+    const routes = decisionRoutes(() => engine, store, decisions);
+    listeners.push(await listen(decisions.host, decisions.port, routes));
+    if (admin && monitor) listeners.push(await listen(admin.host, admin.port, monitor.routes));
+  } catch (error) {
+    await drain();
+    throw error;
+  }
+  return { url: listeners[0].url, adminUrl: listeners.at(1)?.url, reload, drain };
+}
+
+function decisionRoutes(engine: () => Engine<PlainRequest>, store: Store, port: Port): Map<string, Route> {
+  const { page, data } = guardsOf(port);
+  return new Map([
+    ['/v1/check', guarded(data, (request, response) => answerCheck(engine(), request, response))],
+    ['/v1/forward-auth', guarded(data, (request, response) => answerGateway(engine(), request, response, relayed))],
+    ['/v1/nginx', guarded(data, (request, response) => answerGateway(engine(), request, response, forNginx))],
+    ['/healthz', guarded(page, health(store))],
+  ]);
+}
+
+/** The admin port's routes, and the function that points them at an engine. */
+function createMonitor(
+  store: Store,
+  port: Port,
+): { routes: Map<string, Route>; watch(engine: Engine<PlainRequest>): void } {
+  const guards = guardsOf(port);
+  const board = new Board();
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry });
+  const metrics: Route = async (_request, response) => {
+    const text = await registry.metrics();
+    response.writeHead(200, { 'Content-Type': registry.contentType }).end(text);
+  };
+  return {
+    routes: new Map([
+      ['/', boardHandler(board, guards)],
+      ['/metrics', guarded(guards.data, metrics)],
+      ['/healthz', guarded(guards.page, health(store))],
+    ]),
+    // An old engine stays watched, for its requests under way, and takes its listeners with it when it goes.
+    watch(engine): void {
+      board.show([engine]);
+      collectMetrics(engine, { registry });
+    },
+  };
+}
+
+/** 200 even while Redis is down: the service still decides, and a restart would lose its fallback's counts. */
+function health(store: Store): Route {
+  return (_request, response) => {
+    const { kind, up } = store.status();
+    sendJson(response, 200, { status: up ? 'ok' : 'degraded', store: kind });
+  };
+}
+
+/** `data` guards all that tells of clients or changes anything, and `page` the rest. */
+function guardsOf({ token }: Port): { page: Guard; data: Guard } {
+  if (token !== undefined) return { page: () => {}, data: tokenGuard(token) };
+  const local = hostGuard([], 'Send "Host: localhost", or give the service a token.');
+  return { page: local, data: local };
+}
+
+function guarded(guard: Guard, route: Route): Route {
+  return (request, response) => {
+    guard(request);
+    return route(request, response);
+  };
+}

@@ -1,0 +1,87 @@
+import { Cache } from '../common/cache.js';
+import { invalid } from '../common/errors.js';
+import { oneOf, toName } from '../common/options.js';
+import type { Algorithm } from '../limits/limit.js';
+import { isLimit, toLimits } from '../limits/spec.js';
+import { memoryStore } from '../stores/memory/index.js';
+import {
+  type Claim,
+  type LimitSet,
+  POLICIES,
+  type Shortcut,
+  type Store,
+  type StoreErrorPolicy,
+} from '../stores/store.js';
+
+/** A limit set, and the store that counts it. */
+export interface BoundLimitSet extends LimitSet {
+  readonly store: Store;
+  /** The store's quick way to decide on this set, if it has one. */
+  readonly shortcut: Shortcut | undefined;
+}
+
+/** A claim as the limiter makes it. */
+export interface BoundClaim extends Claim {
+  readonly limitSet: BoundLimitSet;
+}
+
+/** What all limit sets of one limiter or HTTP rule have in common, already checked. */
+export type LimitSetOptions = Pick<BoundLimitSet, 'name' | 'store' | 'onStoreError'> &
+  Partial<Pick<LimitSet, 'lockoutMs' | 'shadow' | 'provisional'>>;
+
+/** Gives the limit set for a `LimitSpec`, which `option` names in errors. */
+export type LimitSetFor = (spec: unknown, option?: string) => BoundLimitSet;
+
+const MAX_LIMIT_SETS = 2000;
+
+/** Makes the limit sets of one limiter or rule. A spec that it has seen before costs one lookup. */
+export function limitSetCache(options: LimitSetOptions): LimitSetFor {
+  const { name, store, onStoreError, lockoutMs = [], shadow = false, provisional = false } = options;
+  const byRate = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
+  const bySignature = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
+
+  function limitSetOf(limits: Algorithm[]): BoundLimitSet {
+    const signature = limits.map((limit) => limit.signature).join(':');
+    const known = bySignature.get(signature);
+    if (known !== undefined) return known;
+    const shortcut = undefined as Shortcut | undefined;
+    const limitSet = { name, limits, lockoutMs, shadow, provisional, onStoreError, store, shortcut };
+    limitSet.shortcut = store.shortcut?.(limitSet);
+    bySignature.set(signature, limitSet);
+    return limitSet;
+  }
+
+  return (spec, option = 'limit') => {
+    const known = typeof spec === 'string' ? byRate.get(spec) : isLimit(spec) && bySignature.get(spec.signature);
+    if (known) return known;
+    const limitSet = limitSetOf(toLimits(spec, option));
+    if (typeof spec === 'string') byRate.set(spec, limitSet);
+    return limitSet;
+  };
+}
+
+/** The `onStoreError` option, checked. */
+export function toPolicy(value: unknown = 'fallback'): StoreErrorPolicy {
+  return oneOf('onStoreError', value, POLICIES);
+}
+
+/** The `name` and `store` options of a limiter or a middleware, checked, with their defaults. */
+export function toNamedStore(
+  owner: string,
+  options: { name?: unknown; store?: unknown },
+): Pick<BoundLimitSet, 'name' | 'store'> {
+  const { name, store } = options;
+  if (store !== undefined && name === undefined) {
+    const remedy = `A ${owner} with a store needs a name, such as 'api': it says which counters are its own.`;
+    throw invalid('INVALID_OPTION', 'name', name, remedy);
+  }
+  return {
+    name: toName('name', name === undefined ? 'default' : name),
+    store: store === undefined ? memoryStore() : toStore(store),
+  };
+}
+
+function toStore(value: unknown): Store {
+  if (typeof (value as Store | null)?.decide === 'function') return value as Store;
+  throw invalid('INVALID_OPTION', 'store', value, 'Pass what memoryStore() or redisStore({ client }) returns.');
+}

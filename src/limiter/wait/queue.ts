@@ -1,0 +1,166 @@
+import { timerDelay } from '../../common/clock.js';
+import type { MaybePromise } from '../../common/maybe-promise.js';
+import { adjust } from '../adjust.js';
+import type { LimitStatus } from '../decision.js';
+import type { BoundLimitSet } from '../limit-set.js';
+import { LimiterDecision } from '../limiter-decision.js';
+import { type Waiter, Waiters } from './waiters.js';
+
+/** Why a line is asleep: the refusal that its first waiter got. */
+interface Hold {
+  readonly refusal: LimiterDecision;
+  readonly limits: readonly LimitStatus[];
+  /** The index of the limit with the longest wait. */
+  readonly pacer: number;
+  readonly cost: number;
+  /** When the first waiter can pass, by `Date.now()`. */
+  readonly until: number;
+}
+
+/** The most waiters put to the store at once. */
+const MAX_AT_ONCE = 256;
+
+/** The waiters on one key. Only the front asks the store, and one timer wakes it when it can pass. */
+export class WaitQueue {
+  readonly #waiters = new Waiters();
+  /** Set while asleep. */
+  #hold: Hold | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #serving = false;
+  /** Quota may have come back since the store was last asked, so its refusal is nothing to sleep on. */
+  #stale = false;
+
+  constructor(
+    private readonly limitSet: BoundLimitSet,
+    private readonly key: string,
+    private readonly consume: (key: string, cost: number) => MaybePromise<LimiterDecision>,
+    private readonly onEmpty: () => void,
+  ) {}
+
+  join(waiter: Waiter): void {
+    this.#waiters.add(waiter);
+    if (this.#hold !== undefined) this.#screen(this.#hold);
+    else if (!this.#serving) this.wake();
+  }
+
+  /** Rejects a waiter, who is then not charged. */
+  abort(waiter: Waiter, reason: unknown): void {
+    // The next may cost less, and pass now.
+    if (waiter === this.#waiters.first) this.wake();
+    if (this.#waiters.delete(waiter)) waiter.reject(reason);
+  }
+
+  /** Asks the store again, as after a refund or a reset. */
+  wake(): void {
+    this.#stale = true;
+    if (this.#serving) return;
+    this.#serving = true;
+    this.#hold = undefined;
+    clearTimeout(this.#timer);
+    // Not at once: the other waiters on a signal that has just fired must leave first.
+    void Promise.resolve().then(() => this.#serve());
+  }
+
+  /** The refusal for a call that finds no place in the line. */
+  turnAway(cost: number): LimiterDecision {
+    const hold = this.#hold;
+    const time = hold && this.#earliestTime(hold, this.#waiters.screenedCost + cost);
+    return this.#refusal(hold, cost, time ?? Date.now() + this.limitSet.limits[0].windowMs);
+  }
+
+  async #serve(): Promise<void> {
+    let room = 0;
+    while (this.#hold === undefined && this.#waiters.first !== undefined) {
+      const group = this.#waiters.front(room, MAX_AT_ONCE);
+      this.#stale = false;
+      try {
+        const outcomes = await Promise.all(group.map(({ cost }) => this.consume(this.key, cost)));
+        this.#deliver(group, outcomes);
+        room = outcomes[outcomes.length - 1].remaining;
+      } catch (error) {
+        for (const waiter of group) this.abort(waiter, error);
+      }
+    }
+    this.#serving = false;
+    if (this.#hold === undefined) {
+      this.onEmpty();
+    } else {
+      // Timers run a little late, and a full bucket loses that time for good. So a longer sleep ends 1 ms early.
+      const sleepMs = Math.max(1, this.#hold.until - Date.now() - 1);
+      this.#timer = setTimeout(() => this.wake(), timerDelay(sleepMs));
+    }
+  }
+
+  /** Answers a group up to its first refusal. Whoever was charged but has left, or would overtake, is refunded. */
+  #deliver(group: readonly Waiter[], outcomes: readonly LimiterDecision[]): void {
+    let refused: [Waiter, LimiterDecision] | undefined;
+    for (const [index, waiter] of group.entries()) {
+      const outcome = outcomes[index];
+      if (waiter === this.#waiters.first) {
+        if (outcome.allowed || outcome.retryAfterMs === Infinity) this.#answer(waiter, outcome);
+        else refused = [waiter, outcome];
+      } else if (outcome.allowed) {
+        void adjust(outcome, 0);
+        this.#stale = true;
+      }
+    }
+    if (refused !== undefined) this.#holdFor(...refused);
+  }
+
+  /** Refuses everyone whose deadline comes before the store is next asked, and sleeps if the refusal still stands. */
+  #holdFor(first: Waiter, refusal: LimiterDecision): void {
+    const { limits, retryAfterMs } = refusal;
+    const pacer = limits.findIndex((limit) => limit.retryAfterMs === retryAfterMs);
+    const hold = { refusal, limits, pacer, cost: first.cost, until: Date.now() + retryAfterMs };
+    const nextAskAt = this.#stale ? Date.now() : hold.until;
+    const refuseIfLate = (waiter: Waiter | undefined, leastCost: number): boolean => {
+      if (waiter === undefined || waiter.deadline >= nextAskAt || waiter.cost < leastCost) return false;
+      this.#answer(waiter, waiter === first ? refusal : this.#refusal(hold, waiter.cost, hold.until));
+      return true;
+    };
+
+    // The refusal says nothing of a cheaper call that comes to the front, which asks the store for itself.
+    while (refuseIfLate(this.#waiters.first, hold.cost));
+    if (this.#waiters.first?.cost !== hold.cost) return;
+    while (refuseIfLate(this.#waiters.mostUrgent, 0));
+    if (this.#stale) return;
+    this.#screen(hold);
+    this.#hold = hold;
+  }
+
+  /** Refuses newcomers at once if the waiters ahead of them are sure to take too long. */
+  #screen(hold: Hold): void {
+    const waiters = this.#waiters;
+    for (let waiter = waiters.screenNext(); waiter !== undefined; waiter = waiters.screenNext()) {
+      const time = this.#earliestTime(hold, waiters.screenedCost);
+      if (time > waiter.deadline) this.#answer(waiter, this.#refusal(hold, waiter.cost, time));
+    }
+  }
+
+  /** The earliest time by which `units` can have been admitted. Other callers can only make it later. */
+  #earliestTime({ refusal, pacer, cost, until }: Hold, units: number): number {
+    return refusal.reason === 'limit' ? until + this.limitSet.limits[pacer].leastSpanMs(units, cost) : until;
+  }
+
+  /** A refusal that the store was not asked for: it is the first waiter's, with a wait that lasts until `time`. */
+  #refusal(hold: Hold | undefined, cost: number, time: number): LimiterDecision {
+    const at = Date.now();
+    const readings = this.limitSet.limits.map(({ size }, index) => {
+      const { remaining = 0, resetAfterMs = 0 } = hold?.limits[index] ?? {};
+      const waitMs = index === (hold?.pacer ?? 0) ? Math.max(1, Math.ceil(time - at)) : 0;
+      return { size, room: waitMs > 0 ? 0 : remaining, resetAfterMs: Math.max(resetAfterMs, waitMs), waitMs };
+    });
+    const outcome = LimiterDecision.of(
+      { limitSet: this.limitSet, key: this.key, cost },
+      { at, charged: false, blockedMs: 0, readings },
+    );
+    outcome.reason = hold?.refusal.reason ?? 'limit';
+    outcome.degraded = hold?.refusal.degraded ?? false;
+    return outcome;
+  }
+
+  #answer(waiter: Waiter, outcome: LimiterDecision): void {
+    this.#waiters.delete(waiter);
+    waiter.resolve(outcome);
+  }
+}

@@ -1,0 +1,66 @@
+import { onAbort } from '../../common/abort.js';
+import { invalid } from '../../common/errors.js';
+import type { MaybePromise } from '../../common/maybe-promise.js';
+import type { BoundLimitSet } from '../limit-set.js';
+import type { LimiterDecision } from '../limiter-decision.js';
+import { WaitQueue } from './queue.js';
+import type { Waiter } from './waiters.js';
+
+/** A limiter's lines: one for each key that has waiters. */
+export class WaitQueues {
+  readonly #lines = new Map<string, WaitQueue>();
+  #waiting = 0;
+
+  constructor(
+    private readonly limitSet: BoundLimitSet,
+    private readonly maxQueue: number,
+    private readonly consume: (key: string, cost: number) => MaybePromise<LimiterDecision>,
+  ) {}
+
+  /** Decides at once where it can, and else puts the call in line. It throws if `signal` has already fired. */
+  wait(key: string, cost: number, maxWaitMs: number, signal: AbortSignal | undefined): MaybePromise<LimiterDecision> {
+    if (signal !== undefined && typeof signal?.addEventListener !== 'function') {
+      throw invalid('INVALID_OPTION', 'signal', signal, 'Pass an AbortSignal.');
+    }
+    if (signal?.aborted) throw signal.reason;
+    const { limits, store } = this.limitSet;
+    const line = this.#lines.get(key);
+    const waitingCanHelp = limits.length > 0 && limits.every(({ size }) => cost <= size);
+    if (!waitingCanHelp) return this.consume(key, cost);
+    if (this.#waiting >= this.maxQueue) return line?.turnAway(cost) ?? this.consume(key, cost);
+
+    // A store that answers at once needs no line to keep the order, until it refuses.
+    if (line === undefined && store.shortcut !== undefined) {
+      const outcome = this.consume(key, cost) as LimiterDecision;
+      if (outcome.allowed) return outcome;
+    }
+    return this.#join(line ?? this.#open(key), cost, Date.now() + maxWaitMs, signal);
+  }
+
+  /** Tells the key's line, if it has one, that quota has come back early. */
+  wake(key: string): void {
+    this.#lines.get(key)?.wake();
+  }
+
+  #open(key: string): WaitQueue {
+    const line = new WaitQueue(this.limitSet, key, this.consume, () => this.#lines.delete(key));
+    this.#lines.set(key, line);
+    return line;
+  }
+
+  #join(line: WaitQueue, cost: number, deadline: number, signal: AbortSignal | undefined): Promise<LimiterDecision> {
+    return new Promise((resolve, reject) => {
+      const leaving =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value): void => {
+          this.#waiting--;
+          unwatch?.();
+          settle(value);
+        };
+      const waiter: Waiter = { cost, deadline, resolve: leaving(resolve), reject: leaving(reject) };
+      this.#waiting++;
+      const unwatch = signal && onAbort(signal, () => line.abort(waiter, signal.reason));
+      line.join(waiter);
+    });
+  }
+}

@@ -1,0 +1,102 @@
+import type { LimiterDecision } from '../limiter-decision.js';
+
+/** A call to `wait`. */
+export interface Waiter {
+  readonly cost: number;
+  /** The latest time of admission, by `Date.now()`, or Infinity. */
+  readonly deadline: number;
+  resolve(outcome: LimiterDecision): void;
+  reject(error: unknown): void;
+}
+
+/** Where a waiter stands: in a list by arrival, and in a binary heap by deadline. */
+interface Place {
+  readonly waiter: Waiter;
+  ahead: Place | undefined;
+  behind: Place | undefined;
+  heapIndex: number;
+  screened: boolean;
+}
+
+/** Waiters by arrival and by deadline. Any may leave at any time, and no step looks at them all. */
+export class Waiters {
+  /** The cost of those who have been through `screenNext`. */
+  screenedCost = 0;
+  readonly #places = new Map<Waiter, Place>();
+  readonly #heap: Place[] = [];
+  #first: Place | undefined;
+  #last: Place | undefined;
+  #unscreened: Place | undefined;
+
+  get first(): Waiter | undefined {
+    return this.#first?.waiter;
+  }
+
+  /** The one whose deadline comes first. */
+  get mostUrgent(): Waiter | undefined {
+    return this.#heap[0]?.waiter;
+  }
+
+  add(waiter: Waiter): void {
+    const place: Place = { waiter, ahead: this.#last, behind: undefined, heapIndex: 0, screened: false };
+    this.#places.set(waiter, place);
+    if (this.#last === undefined) this.#first = place;
+    else this.#last.behind = place;
+    this.#last = place;
+    this.#unscreened ??= place;
+    this.#sift(place, this.#heap.push(place) - 1);
+  }
+
+  /** False if the waiter had already left. */
+  delete(waiter: Waiter): boolean {
+    const place = this.#places.get(waiter);
+    if (place === undefined) return false;
+    const { ahead, behind } = place;
+    if (ahead === undefined) this.#first = behind;
+    else ahead.behind = behind;
+    if (behind === undefined) this.#last = ahead;
+    else behind.ahead = ahead;
+    if (place === this.#unscreened) this.#unscreened = behind;
+    if (place.screened) this.screenedCost -= waiter.cost;
+    const filler = this.#heap.pop() as Place;
+    if (filler !== place) this.#sift(filler, place.heapIndex);
+    return this.#places.delete(waiter);
+  }
+
+  /** The first waiter, and up to `most` in all while their costs fit into `room`. */
+  front(room: number, most: number): Waiter[] {
+    const group: Waiter[] = [];
+    for (let place = this.#first; place !== undefined && group.length < most; place = place.behind) {
+      room -= place.waiter.cost;
+      if (room < 0 && group.length > 0) break;
+      group.push(place.waiter);
+    }
+    return group;
+  }
+
+  /** Gives each waiter once, in arrival order, having added its cost to `screenedCost`. */
+  screenNext(): Waiter | undefined {
+    const place = this.#unscreened;
+    if (place === undefined) return undefined;
+    this.#unscreened = place.behind;
+    place.screened = true;
+    this.screenedCost += place.waiter.cost;
+    return place.waiter;
+  }
+
+  /** Puts `place` into the heap's gap at `gap`, which first moves up or down to where that deadline belongs. */
+  #sift(place: Place, gap: number): void {
+    const heap = this.#heap;
+    const { deadline } = place.waiter;
+    const deadlineAt = (index: number): number => heap[index]?.waiter.deadline ?? Infinity;
+    for (;;) {
+      const parent = (gap - 1) >> 1;
+      const child = gap * 2 + (deadlineAt(gap * 2 + 2) < deadlineAt(gap * 2 + 1) ? 2 : 1);
+      const next = gap > 0 && deadlineAt(parent) > deadline ? parent : deadlineAt(child) < deadline ? child : gap;
+      heap[gap] = next === gap ? place : heap[next];
+      heap[gap].heapIndex = gap;
+      if (next === gap) return;
+      gap = next;
+    }
+  }
+}

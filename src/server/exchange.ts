@@ -1,0 +1,99 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import { HeadgateError, invalid } from '../common/errors.js';
+
+/** A request that cannot be served, and the status that says why. */
+export class HttpError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly headers: Readonly<Record<string, string>> = {},
+  ) {
+    super(message);
+  }
+}
+
+const MAX_BODY_BYTES = 64 * 1024;
+
+/** The request's body, which must be a JSON object of at most 64 KB. */
+export function readJson(request: IncomingMessage): Promise<Record<string, unknown>> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
+    request.on('data', (chunk: Buffer) => {
+      if (bytes > MAX_BODY_BYTES) return;
+      bytes += chunk.length;
+      if (bytes > MAX_BODY_BYTES) reject(tooLarge());
+      else chunks.push(chunk);
+    });
+    request.on('error', () => reject(new HttpError(400, 'The body was cut short.')));
+    request.on('end', () => {
+      const body = parseJson(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
+      if (isObject(body)) resolve(body);
+      else reject(new HttpError(400, 'The body is not a JSON object.'));
+    });
+  });
+}
+
+const utf8 = new TextDecoder();
+
+function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(utf8.decode(bytes));
+  } catch {
+    // The parser's own message would quote the body, which can hold an API key.
+    return undefined;
+  }
+}
+
+function tooLarge(): HttpError {
+  return new HttpError(413, 'The body is over 64 KB.');
+}
+
+/** Whether `value` is what JSON calls an object. */
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** A field of a body that must be text. */
+export function toField(field: string, value: unknown, example?: string): string {
+  if (typeof value === 'string' && value !== '') return value;
+  const remedy = example === undefined ? 'Pass a non-empty string.' : `Pass a string such as "${example}".`;
+  throw invalid('INVALID_OPTION', field, value, remedy);
+}
+
+/** The request's path, without its query. */
+export function pathOf({ url = '' }: IncomingMessage): string {
+  const end = url.indexOf('?');
+  return end < 0 ? url : url.slice(0, end);
+}
+
+/** Throws unless the request has one of the `methods`. */
+export function expectMethod({ method = '' }: IncomingMessage, methods: readonly string[]): void {
+  if (!methods.includes(method))
+    throw new HttpError(405, `Use ${methods.join(' or ')}.`, { Allow: methods.join(', ') });
+}
+
+/** Answers with JSON. */
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  const body = JSON.stringify(value);
+  response.writeHead(status, { 'Content-Type': 'application/json', 'Content-Length': Buffer.byteLength(body) });
+  response.end(body);
+}
+
+/** Answers a request that failed. A fault of our own is logged, and its text stays out of the answer. */
+export function sendError(response: ServerResponse, error: unknown): void {
+  const { status, message, headers } = toHttpError(error);
+  for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+  sendJson(response, status, { error: STATUS_CODES[status], message });
+}
+
+function toHttpError(error: unknown): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof HeadgateError) {
+    const down = error.code === 'STORE_UNAVAILABLE';
+    return down ? new HttpError(503, 'The store cannot be reached.') : new HttpError(400, error.message);
+  }
+  console.error('headgate: a request failed.', error);
+  return new HttpError(500, "The request failed. The server's log says why.");
+}
