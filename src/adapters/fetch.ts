@@ -3,7 +3,7 @@ import { type Controls, withControls } from '../http/controls.js';
 import { createEngine, type Engine } from '../http/engine.js';
 import type { Reader } from '../http/reader.js';
 import type { HttpDecision, Nothing, RateLimitOptions } from '../http/types.js';
-import { statusFor, withHeaders } from './web.js';
+import { statusFor, withHeaders } from './shared/web.js';
 
 export * from '../http/public.js';
 

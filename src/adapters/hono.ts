@@ -3,10 +3,10 @@ import { matchedRoutes } from 'hono/route';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { type Controls, withControls } from '../http/controls.js';
 import { createEngine } from '../http/engine.js';
-import { noAddress } from '../http/proxy.js';
+import { noAddress } from '../http/identity/proxy.js';
 import type { Reader } from '../http/reader.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
-import { statusFor, withHeaders } from './web.js';
+import { statusFor, withHeaders } from './shared/web.js';
 
 export * from '../http/public.js';
 

@@ -1,12 +1,12 @@
 import type { Context, Middleware, Next } from 'koa';
-import { Check } from '../http/check.js';
 import { type Controls, withControls } from '../http/controls.js';
 import { createEngine } from '../http/engine.js';
-import { HEADER_NAMES } from '../http/headers.js';
-import { nearestEntry } from '../http/proxy.js';
+import { nearestEntry } from '../http/identity/proxy.js';
 import { type Reader, readHeader } from '../http/reader.js';
+import { Check } from '../http/request-decision.js';
+import { HEADER_NAMES } from '../http/response/headers.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
-import { decide, type Responder, toError } from './node-http.js';
+import { decide, type Responder, toError } from './shared/node.js';
 
 export * from '../http/public.js';
 

@@ -3,7 +3,7 @@ import { checkFunction } from '../common/options.js';
 import { type Controls, withControls } from '../http/controls.js';
 import { createEngine } from '../http/engine.js';
 import type { RateLimitOptions } from '../http/types.js';
-import { admit, type Decidable, nodeReader, nodeResponder } from './node-http.js';
+import { admit, type Decidable, nodeReader, nodeResponder } from './shared/node.js';
 
 export * from '../http/public.js';
 

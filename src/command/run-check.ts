@@ -1,6 +1,6 @@
 import { HeadgateError, show } from '../common/errors.js';
-import type { RuleDescription } from '../http/describe.js';
-import { plainEngine } from '../http/plain.js';
+import { plainEngine } from '../http/plain-request.js';
+import type { RuleDescription } from '../http/rules/describe.js';
 import type { Limit } from '../limits/limit.js';
 import { describeRule, figure } from '../policy/describe.js';
 import { loadFields } from '../policy/load.js';

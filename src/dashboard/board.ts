@@ -1,7 +1,7 @@
 import { invalid } from '../common/errors.js';
 import { oneOf } from '../common/options.js';
 import type { Controls, Subject } from '../http/controls.js';
-import type { RuleDescription } from '../http/describe.js';
+import type { RuleDescription } from '../http/rules/describe.js';
 import { describeLimits } from '../policy/describe.js';
 import { toField } from '../server/exchange.js';
 import type { Store } from '../stores/store.js';

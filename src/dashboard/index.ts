@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { HeadgateError, invalid } from '../common/errors.js';
 import { checkOptions, toName } from '../common/options.js';
 import type { Controls } from '../http/controls.js';
-import { optionalFunction, toList } from '../http/values.js';
+import { optionalFunction, toList } from '../http/user-input.js';
 import { hostGuard, tokenGuard, toToken } from '../server/access.js';
 import { HttpError } from '../server/exchange.js';
 import { Board } from './board.js';

@@ -1,8 +1,15 @@
 import { hash } from 'node:crypto';
 import type { Response } from 'express';
-import { nodeSink } from '../adapters/node-http.js';
-import { HEADER_NAMES, type HeaderSink, type Styles, toLabel, toSeconds, writeReport } from '../http/headers.js';
-import { memo } from '../http/memo.js';
+import { nodeSink } from '../adapters/shared/node.js';
+import { memoize } from '../common/cache.js';
+import {
+  HEADER_NAMES,
+  type HeaderSink,
+  type Styles,
+  toLabel,
+  toSeconds,
+  writeReport,
+} from '../http/response/headers.js';
 import type { Options, RateLimitInfo } from './types.js';
 
 /** A second, in milliseconds. */
@@ -59,7 +66,7 @@ export function setHeaders(response: Response, info: RateLimitInfo, options: Opt
 }
 
 const PARTITION_DIGITS = 12;
-const partitionKey = memo((key) => btoa(hash('sha256', key).slice(0, PARTITION_DIGITS)));
+const partitionKey = memoize(16_384, (key) => btoa(hash('sha256', key).slice(0, PARTITION_DIGITS)));
 
 let lastSecond = Number.NaN;
 let lastDateText = '';

@@ -1,6 +1,6 @@
+import { memoize } from '../common/cache.js';
 import { wholeNumber } from '../common/options.js';
-import { addressKey, DEFAULT_IPV6_PREFIX, plainIPv4, UNKNOWN_ADDRESS } from '../http/address.js';
-import { memo } from '../http/memo.js';
+import { addressKey, DEFAULT_IPV6_PREFIX, plainIPv4, UNKNOWN_ADDRESS } from '../http/identity/address.js';
 
 const ALL_BITS = 128;
 
@@ -25,7 +25,7 @@ export function toSubnet(ipv6Subnet: unknown): number {
 }
 
 function keyerFor(bits: number): (ip: string) => string {
-  keyers[bits] ??= memo((ip) => {
+  keyers[bits] ??= memoize(16_384, (ip) => {
     const key = addressKey(ip, bits || ALL_BITS);
     if (key === UNKNOWN_ADDRESS) return ip;
     return bits === 0 ? key.split('/')[0] : key;

@@ -1,8 +1,8 @@
 import type { NextFunction, Request, Response } from 'express';
-import { toError } from '../adapters/node-http.js';
+import { toError } from '../adapters/shared/node.js';
 import { HeadgateError } from '../common/errors.js';
-import { toSeconds } from '../http/headers.js';
-import { adopt } from '../http/values.js';
+import { toSeconds } from '../http/response/headers.js';
+import { adopt } from '../http/user-input.js';
 import { checkAddress, checkCount } from './checks.js';
 import { resetAfterMs, setHeaders } from './headers.js';
 import { MemoryStore } from './memory-store.js';

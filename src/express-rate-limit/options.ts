@@ -1,7 +1,7 @@
 import type { Request } from 'express';
 import { invalid } from '../common/errors.js';
 import { checkFunction } from '../common/options.js';
-import { DEFAULT_IPV6_PREFIX } from '../http/address.js';
+import { DEFAULT_IPV6_PREFIX } from '../http/identity/address.js';
 import { checkSetUp } from './checks.js';
 import { defaultIdentifier } from './headers.js';
 import { DEFAULT_WINDOW_MS } from './hits.js';

@@ -3,8 +3,8 @@ import type { Listener } from '../common/emitter.js';
 import type { Key } from '../limiter/input.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { Store } from '../stores/store.js';
-import type { Description } from './describe.js';
 import type { RateLimitEvents } from './events.js';
+import type { Description } from './rules/describe.js';
 import type { HttpDecision } from './types.js';
 
 /** Whose counter is meant. Give one of `key`, `id`, `address`, `client` and `request`. */

@@ -1,10 +1,10 @@
 import type { Decision } from '../limiter/decision.js';
 import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { StoreEvents } from '../stores/store.js';
-import { countedMethod } from './methods.js';
-import { type Hit, routeOf } from './rule.js';
+import type { Visit } from './request-context.js';
+import { countedMethod } from './rules/methods.js';
+import { type Hit, routeOf } from './rules/rule.js';
 import type { HttpDecision } from './types.js';
-import type { Visit } from './visit.js';
 
 /** What one rule said of a request. */
 export interface RuleResult {

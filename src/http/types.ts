@@ -3,7 +3,7 @@ import type { Decision } from '../limiter/decision.js';
 import type { Key } from '../limiter/input.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { Store, StoreErrorPolicy } from '../stores/store.js';
-import type { HeaderStyle } from './headers.js';
+import type { HeaderStyle } from './response/headers.js';
 
 /** What a callback may give to say that it has no answer. */
 export type Nothing = undefined | null | false | '';

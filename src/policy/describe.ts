@@ -1,5 +1,5 @@
 import { DAY_MS } from '../common/duration.js';
-import type { LimitsDescription, RuleDescription } from '../http/describe.js';
+import type { LimitsDescription, RuleDescription } from '../http/rules/describe.js';
 import type { CalendarQuota } from '../limits/calendar-quota.js';
 import type { FixedWindow } from '../limits/fixed-window.js';
 import type { Limit } from '../limits/limit.js';

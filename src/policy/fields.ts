@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { HeadgateError } from '../common/errors.js';
-import { toHeaderName } from '../http/values.js';
+import { toHeaderName } from '../http/user-input.js';
 
 /**
  * A transform that hands a field to the library's own reader, so that no check is written twice.

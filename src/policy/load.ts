@@ -1,6 +1,6 @@
 import { HeadgateError, show } from '../common/errors.js';
-import { plainEngine } from '../http/plain.js';
-import { toRuleName, toScope } from '../http/rule-options.js';
+import { plainEngine } from '../http/plain-request.js';
+import { toRuleName, toScope } from '../http/rules/options.js';
 import { remedyFor, toMistakes } from './issues.js';
 import type { FieldMistake } from './mistakes.js';
 import { type Policy, toOptions } from './options.js';

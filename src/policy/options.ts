@@ -1,5 +1,5 @@
+import { memoize } from '../common/cache.js';
 import { digest } from '../common/text.js';
-import { memo } from '../http/memo.js';
 import { readCredential } from '../http/reader.js';
 import type { Caller, MiddlewareOptions, RuleList, RuleOptions } from '../http/types.js';
 import type { PolicyFields } from './schema.js';
@@ -34,7 +34,7 @@ function toRule({ key, ...rest }: PolicyFields['rules'][number]): RuleOptions {
 /** Keys are found by their digests, so the time of a lookup tells nothing of any key. */
 function toIdentify({ header: name = CALLERS_HEADER, keys }: NonNullable<PolicyFields['callers']>): Policy['identify'] {
   const byDigest = new Map(keys.map(({ id, tier, sha256 }): [string, Caller] => [sha256, { id, tier }]));
-  const digestOf = memo(digest);
+  const digestOf = memoize(16_384, digest);
   return (_request, { header }) => {
     const key = readCredential(name, header(name));
     return key ? byDigest.get(digestOf(key)) : undefined;

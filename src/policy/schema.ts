@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { parseDuration } from '../common/duration.js';
-import { toStyles } from '../http/headers.js';
-import { toMethods } from '../http/methods.js';
-import { toPattern } from '../http/patterns.js';
-import { toRanges } from '../http/ranges.js';
+import { toRanges } from '../http/identity/ranges.js';
+import { toStyles } from '../http/response/headers.js';
+import { toMethods } from '../http/rules/methods.js';
+import { toPattern } from '../http/rules/path-pattern.js';
 import { checkedString, choice, headerName, name, readBy, sha256 } from './fields.js';
 import { duration, limits, units } from './limit-schema.js';
 

@@ -2,7 +2,7 @@ import { execSync } from 'node:child_process';
 import { build } from 'esbuild';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { rateLimit } from '../../src/adapters/express.js';
+import { rateLimit } from '../../src/adapters/express/index.js';
 import { serve } from './crowd.js';
 
 let browser;

@@ -1,6 +1,6 @@
 import { rateLimit as expressRateLimit } from 'express-rate-limit';
 import { test } from 'vitest';
-import { rateLimit } from '../../src/adapters/express.js';
+import { rateLimit } from '../../src/adapters/express/index.js';
 import { createFetch } from '../../src/client/index.js';
 import { CALLS, crowd } from './crowd.js';
 

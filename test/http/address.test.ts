@@ -1,9 +1,9 @@
 import { BlockList, isIP, SocketAddress } from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { addressKey, addressKeyer } from '../../src/http/address.js';
-import { plainEngine } from '../../src/http/plain.js';
-import { toRanges } from '../../src/http/ranges.js';
+import { addressKey, addressKeyer } from '../../src/http/identity/address.js';
+import { toRanges } from '../../src/http/identity/ranges.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 
 const keyer = addressKeyer();
 const port = fc.integer({ min: 1, max: 65535 });

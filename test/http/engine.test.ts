@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Redis } from 'ioredis';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { plainEngine } from '../../src/http/plain.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { apiKeys } from '../../src/http/public.js';
 import { memoryStore } from '../../src/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';

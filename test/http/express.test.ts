@@ -1,7 +1,7 @@
 import express5 from 'express';
 import express4 from 'express4';
 import { describe, expect, test, vi } from 'vitest';
-import { rateLimit } from '../../src/adapters/express.js';
+import { rateLimit } from '../../src/adapters/express/index.js';
 import { listen } from './client.js';
 
 const ok = (_request, response) => response.send('ok');

@@ -1,6 +1,6 @@
 import Fastify from 'fastify';
 import { describe, expect, test, vi } from 'vitest';
-import { rateLimit } from '../../src/adapters/fastify.js';
+import { rateLimit } from '../../src/adapters/fastify/index.js';
 import { listen } from './client.js';
 
 const ok = async () => 'ok';

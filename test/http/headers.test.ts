@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { parseDictionary, parseItem, parseList } from 'structured-headers';
 import { expect, test } from 'vitest';
-import { plainEngine } from '../../src/http/plain.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { problemDetails } from '../../src/http/public.js';
 import { slidingWindow, tokenBucket } from '../../src/index.js';
 import { clocked, START } from './client.js';

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import express from 'express';
 import { expect, onTestFinished, test } from 'vitest';
-import { rateLimit } from '../../src/adapters/express.js';
+import { rateLimit } from '../../src/adapters/express/index.js';
 import { freePort, startServer } from '../support/process.js';
 import { clientOf, listen } from './client.js';
 

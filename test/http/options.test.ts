@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { plainEngine } from '../../src/http/plain.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { memoryStore } from '../../src/index.js';
 
 const limit = '1/1m';

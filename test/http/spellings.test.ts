@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { rateLimit } from '../../src/adapters/fastify.js';
-import { plainEngine } from '../../src/http/plain.js';
+import { rateLimit } from '../../src/adapters/fastify/index.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { FRAMEWORKS, framework, onFastify, ROUTES } from './frameworks.js';
 
 const pick = (...choices) => fc.constantFrom(...choices);

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { plainEngine } from '../../src/http/plain.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { createLimiter } from '../../src/index.js';
 import { logRefusals } from '../../src/metrics/index.js';
 

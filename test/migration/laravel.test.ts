@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import express from 'express';
 import request from 'supertest';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { rateLimit, reply } from '../../src/adapters/express.js';
+import { rateLimit, reply } from '../../src/adapters/express/index.js';
 import { createLimiter } from '../../src/index.js';
 import { inTurn } from '../express-rate-limit/support.js';
 

@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { plainEngine } from '../../src/http/plain.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { loadPolicy } from '../../src/policy/index.js';
 import { save } from './files.js';
 import { FULL_POLICY, sha256 } from './full-policy.js';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { RULE_OPTIONS } from '../../src/http/rule-options.js';
+import { RULE_OPTIONS } from '../../src/http/rules/options.js';
 import { policySchema, toJsonSchema } from '../../src/policy/schema.js';
 import { FULL_POLICY } from './full-policy.js';
 

@@ -4,13 +4,13 @@ import { buildSync } from 'esbuild';
 import express from 'express';
 import Fastify from 'fastify';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { rateLimit } from '../../src/adapters/express.js';
-import { rateLimit as fastifyLimit } from '../../src/adapters/fastify.js';
+import { rateLimit } from '../../src/adapters/express/index.js';
+import { rateLimit as fastifyLimit } from '../../src/adapters/fastify/index.js';
 import { Board } from '../../src/dashboard/board.js';
 import { dashboard } from '../../src/dashboard/index.js';
 import { Leaders } from '../../src/dashboard/leaders.js';
 import { PAGE } from '../../src/dashboard/page.js';
-import { plainEngine } from '../../src/http/plain.js';
+import { plainEngine } from '../../src/http/plain-request.js';
 import { command, scratch, send, serverFor, TOKEN } from './support.js';
 
 const STATE = { action: 'state' };

@@ -3,7 +3,7 @@ import type { MaybePromise } from '../../common/maybe-promise.js';
 import { type Controls, withControls } from '../../http/controls.js';
 import { createEngine, type Engine } from '../../http/engine.js';
 import type { RateLimitOptions } from '../../http/types.js';
-import { decide } from '../node-http.js';
+import { decide } from '../shared/node.js';
 import { isSkipped, rulesOn, type Target } from './decorators.js';
 import { type NestRequest, type NestResponse, nestReader, nestResponder } from './platform.js';
 

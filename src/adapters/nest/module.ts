@@ -13,7 +13,7 @@ import type { MaybePromise } from '../../common/maybe-promise.js';
 import { checkOptions } from '../../common/options.js';
 import { type Controls, withControls } from '../../http/controls.js';
 import { createEngine } from '../../http/engine.js';
-import { type RoutedOptions, toEngineOptions } from '../routed.js';
+import { type RoutedOptions, toEngineOptions } from '../shared/route-rules.js';
 import { RouteGuard } from './guard.js';
 import { type NestRequest, type NestResponse, nestReader } from './platform.js';
 

@@ -1,11 +1,11 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { HttpException, StreamableFile } from '@nestjs/common';
-import { HEADER_NAMES } from '../../http/headers.js';
 import type { Reader } from '../../http/reader.js';
-import type { Refusal } from '../../http/refusal.js';
-import { expressReader } from '../express-reader.js';
-import { fastifyReader } from '../fastify-reader.js';
-import type { Decidable, Responder } from '../node-http.js';
+import { HEADER_NAMES } from '../../http/response/headers.js';
+import type { Refusal } from '../../http/response/refusal.js';
+import { expressReader } from '../express/reader.js';
+import { fastifyReader } from '../fastify/reader.js';
+import type { Decidable, Responder } from '../shared/node.js';
 
 /** What Express's request and Fastify's have in common. Pass either as a type argument to have it whole. */
 export interface NestRequest extends Decidable {

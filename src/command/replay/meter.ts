@@ -1,4 +1,4 @@
-import type { RuleDescription } from '../../http/describe.js';
+import type { RuleDescription } from '../../http/rules/describe.js';
 import { limitSetCache } from '../../limiter/limit-set.js';
 import { CalendarQuota } from '../../limits/calendar-quota.js';
 import { fixedWindow } from '../../limits/fixed-window.js';

@@ -1,6 +1,6 @@
-import { isCounted } from '../../http/charges.js';
-import type { RuleDescription } from '../../http/describe.js';
 import type { RuleResult } from '../../http/events.js';
+import { isCounted } from '../../http/response/charges.js';
+import type { RuleDescription } from '../../http/rules/describe.js';
 import type { Limit } from '../../limits/limit.js';
 import type { Store } from '../../stores/store.js';
 import { Meter } from './meter.js';

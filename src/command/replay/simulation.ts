@@ -1,7 +1,7 @@
-import type { Check } from '../../http/check.js';
 import type { Engine } from '../../http/engine.js';
 import type { RuleResult } from '../../http/events.js';
-import { type PlainRequest, plainEngine } from '../../http/plain.js';
+import { type PlainRequest, plainEngine } from '../../http/plain-request.js';
+import type { Check } from '../../http/request-decision.js';
 import type { Policy } from '../../policy/options.js';
 import { MemoryStore } from '../../stores/memory/index.js';
 import type { Store } from '../../stores/store.js';

@@ -1,6 +1,6 @@
+import { memoize } from '../../common/cache.js';
 import { digest } from '../../common/text.js';
-import { parseAddress, plainIPv4 } from '../../http/address.js';
-import { memo } from '../../http/memo.js';
+import { parseAddress, plainIPv4 } from '../../http/identity/address.js';
 
 /** Starts every stand-in: a reserved range of IPv6, which no policy has reason to list. */
 export const STAND_IN_PREFIX = 'ee';
@@ -9,7 +9,7 @@ function madeUp(name: string): string {
   return digest(name.toLowerCase()).replace(/(..)(.{4})(.{4})(.{4}).*/, `${STAND_IN_PREFIX}$1:$2:$3:$4::`);
 }
 
-const looked = memo((text) => (parseAddress(text) === undefined ? madeUp(text) : text));
+const looked = memoize(16_384, (text) => (parseAddress(text) === undefined ? madeUp(text) : text));
 
 /**
  * The client's address; or, where a log has a host name or a pseudonym in its place, one made up from that.

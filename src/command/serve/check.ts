@@ -1,10 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { invalid, show } from '../../common/errors.js';
 import { checkOptions } from '../../common/options.js';
-import type { Check } from '../../http/check.js';
-import { toText } from '../../http/client.js';
 import type { Engine } from '../../http/engine.js';
-import type { PlainRequest } from '../../http/plain.js';
+import { toText } from '../../http/identity/client-key.js';
+import type { PlainRequest } from '../../http/plain-request.js';
+import type { Check } from '../../http/request-decision.js';
 import { toCost } from '../../limiter/input.js';
 import { expectSameOrigin } from '../../server/access.js';
 import { expectMethod, HttpError, isObject, readJson, sendJson, toField } from '../../server/exchange.js';

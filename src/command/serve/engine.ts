@@ -1,6 +1,6 @@
 import { HeadgateError, show } from '../../common/errors.js';
 import type { Engine } from '../../http/engine.js';
-import { type PlainRequest, plainEngine } from '../../http/plain.js';
+import { type PlainRequest, plainEngine } from '../../http/plain-request.js';
 import { loadPolicy } from '../../policy/index.js';
 import type { Store } from '../../stores/store.js';
 import { beyondGateway } from './gateway.js';

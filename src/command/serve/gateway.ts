@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Engine } from '../../http/engine.js';
-import type { PlainRequest } from '../../http/plain.js';
-import { nearestEntry } from '../../http/proxy.js';
-import type { Refusal } from '../../http/refusal.js';
+import { nearestEntry } from '../../http/identity/proxy.js';
+import type { PlainRequest } from '../../http/plain-request.js';
+import type { Refusal } from '../../http/response/refusal.js';
 import type { MiddlewareOptions } from '../../http/types.js';
 import { HttpError } from '../../server/exchange.js';
 

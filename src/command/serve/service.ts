@@ -2,7 +2,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { Board } from '../../dashboard/board.js';
 import { boardHandler } from '../../dashboard/handler.js';
 import type { Engine } from '../../http/engine.js';
-import type { PlainRequest } from '../../http/plain.js';
+import type { PlainRequest } from '../../http/plain-request.js';
 import { collectMetrics } from '../../metrics/index.js';
 import { type Guard, hostGuard, tokenGuard } from '../../server/access.js';
 import { sendJson } from '../../server/exchange.js';

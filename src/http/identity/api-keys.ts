@@ -1,0 +1,70 @@
+import type { MaybePromise } from '../../common/maybe-promise.js';
+import { checkFunction, checkOptions } from '../../common/options.js';
+import { adjust } from '../../limiter/adjust.js';
+import { decideOne } from '../../limiter/decide.js';
+import { limitSetCache } from '../../limiter/limit-set.js';
+import type { LimiterDecision } from '../../limiter/limiter-decision.js';
+import type { LimitSpec } from '../../limits/spec.js';
+import { memoryStore } from '../../stores/memory/index.js';
+import { readCredential } from '../reader.js';
+import type { Caller, Nothing, RequestContext } from '../types.js';
+import { toHeaderName } from '../user-input.js';
+import { keyClient } from './client-key.js';
+
+/** Options of {@link apiKeys}. */
+export interface ApiKeysOptions {
+  /** Finds the caller that a key belongs to, or gives nothing. */
+  lookup: (key: string) => Caller | Nothing | PromiseLike<Caller | Nothing>;
+  /** The header that carries the key. `'x-api-key'` by default; from `'authorization'`, `Bearer` is dropped. */
+  header?: string;
+  /** How many fruitless lookups one address may cause in each process. `'20/1m'` by default. */
+  misses?: LimitSpec;
+}
+
+const MAX_REMEMBERED = 100_000;
+
+/**
+ * An `identify` that looks API keys up, and that made-up keys cannot flood. An address that has used up its
+ * `misses` is anonymous, without a lookup, unless its key has been found before. No answer is cached, so a
+ * revoked key or a changed tier applies at once.
+ *
+ * @example
+ * rateLimit({ identify: apiKeys({ lookup: (key) => accounts.findByKey(key) }), limit: '20/1m', tiers })
+ */
+export function apiKeys(
+  options: ApiKeysOptions,
+): (request: unknown, context: RequestContext) => MaybePromise<Caller | Nothing> {
+  checkOptions('apiKeys', options, ['lookup', 'header', 'misses']);
+  const { lookup, header = 'x-api-key', misses = '20/1m' } = options;
+  checkFunction('lookup', lookup);
+  const name = toHeaderName('header', header);
+  const store = memoryStore({ maxKeys: MAX_REMEMBERED });
+  const limitSet = limitSetCache({ name: 'misses', store, onStoreError: 'fallback' })(misses, 'misses');
+  /** Digests of the keys that were found, the least recently used first. */
+  const found = new Set<string>();
+  const inFlight = new Map<string, Promise<Caller | Nothing>>();
+
+  async function find(key: string, digest: string, miss: LimiterDecision | undefined): Promise<Caller | Nothing> {
+    const caller = await lookup(key);
+    found.delete(digest);
+    if (!caller) return undefined;
+    if (miss !== undefined) adjust(miss, 0);
+    if (found.size >= MAX_REMEMBERED) found.delete(found.values().next().value as string);
+    found.add(digest);
+    return caller;
+  }
+
+  return (_request, context) => {
+    const key = readCredential(name, context.header(name));
+    if (!key) return undefined;
+    const digest = keyClient(key);
+    const running = inFlight.get(digest);
+    if (running !== undefined) return running;
+    // Charged before the lookup and refunded after, so that parallel guesses cannot slip through.
+    const miss = found.has(digest) ? undefined : (decideOne(limitSet, context.address, 1, true) as LimiterDecision);
+    if (miss?.allowed === false) return undefined;
+    const finding = find(key, digest, miss).finally(() => inFlight.delete(digest));
+    inFlight.set(digest, finding);
+    return finding;
+  };
+}

@@ -1,0 +1,35 @@
+import { memoize } from '../../common/cache.js';
+import { HeadgateError, invalid } from '../../common/errors.js';
+import { digest } from '../../common/text.js';
+import { toKey } from '../../limiter/input.js';
+
+// A client is what a rule counts by, as text that is safe to store and show: an address, `id:…` or `key:…`.
+// No address starts with either prefix, so the three kinds never share a counter.
+
+const DIGEST_DIGITS = 32;
+
+/** The client for a caller's id. */
+export function idClient(id: string): string {
+  return `id:${toKey(id)}`;
+}
+
+// Joined, since a concatenation would keep the whole digest alive behind its slice.
+const digested = memoize(16_384, (text) => ['key', digest(text).slice(0, DIGEST_DIGITS)].join(':'));
+
+/** The client for a `key` value, which may be a secret. */
+export function keyClient(value: unknown): string {
+  return digested(toText("key's result", value));
+}
+
+/** An id or a `key` value as text. `option` names it in the error. */
+export function toText(option: string, value: unknown): string {
+  if (typeof value === 'string' && value !== '') return value;
+  if (Number.isSafeInteger(value) || typeof value === 'bigint') return String(value);
+  throw invalid('INVALID_KEY', option, value, 'Give a non-empty string or an integer.');
+}
+
+/** The error for a result of `identify` that is no caller. It leaves the value out: that may be an API key. */
+export function notACaller(): HeadgateError {
+  const message = 'identify must give { id, tier } for a caller that you have verified, or nothing.';
+  return new HeadgateError('INVALID_KEY', message, { option: 'identify' });
+}

@@ -1,0 +1,109 @@
+import { HeadgateError, invalid } from '../../common/errors.js';
+import type { Reader } from '../reader.js';
+import type { MiddlewareOptions } from '../types.js';
+import { toHeaderName } from '../user-input.js';
+import { type RangeTest, toRanges } from './ranges.js';
+
+/** Gives a request's client address, as written. `given` is the result of the `address` option, if there is one. */
+export type AddressFinder<Req> = (request: Req, given: string | undefined) => string | undefined;
+
+const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
+const MAX_HOPS = 32;
+
+/** Whether the request says that it came through a proxy. */
+export function isForwarded<Req>(reader: Reader<Req>, request: Req): boolean {
+  return FORWARDING_HEADERS.some((name) => reader.header(request, name) !== undefined);
+}
+
+/** The entry of a forwarding header that the nearest proxy wrote. */
+export function nearestEntry(header: string): string {
+  return header.slice(header.lastIndexOf(',') + 1).trim();
+}
+
+/** The error for a platform that gives no client address. */
+export function noAddress(): HeadgateError {
+  const message =
+    'This platform gives no client address. Pass `address`, a function that reads it, or `trustProxy`, the number of proxies that add to X-Forwarded-For.';
+  return new HeadgateError('NO_ADDRESS', message, { option: 'address' });
+}
+
+/** Chooses, once, how client addresses are found. */
+export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Reader<Req>): AddressFinder<Req> {
+  const { trustProxy, proxyHeader, address } = options;
+  const hasPeer = address !== undefined || reader.peer !== undefined;
+  if (!trustProxy && !hasPeer) throw noAddress();
+  if (!trustProxy && proxyHeader !== undefined) {
+    throw invalid('INVALID_OPTION', 'proxyHeader', proxyHeader, 'Set `trustProxy` too, or the header is never read.');
+  }
+  const peerOf: AddressFinder<Req> = address === undefined ? (request) => reader.peer?.(request) : (_, given) => given;
+  if (trustProxy === undefined) return watched(reader, peerOf, address === undefined ? reader.address : undefined);
+  if (trustProxy === false || trustProxy === 0) return peerOf;
+
+  const header = toHeaderName('proxyHeader', proxyHeader ?? FORWARDING_HEADERS[0]);
+  const readEntry = header === 'forwarded' ? forwardedFor : (entry: string): string => entry;
+  if (Array.isArray(trustProxy)) {
+    const trusted = toRanges('trustProxy', trustProxy);
+    return (request, given) => {
+      const peer = peerOf(request, given);
+      if (hasPeer && !trusted(peer)) return peer;
+      return walk(reader.header(request, header), readEntry, MAX_HOPS, trusted) ?? peer;
+    };
+  }
+  const hops = toHops(trustProxy);
+  return (request, given) => walk(reader.header(request, header), readEntry, hops, always) ?? peerOf(request, given);
+}
+
+const always: RangeTest = () => true;
+
+function toHops(value: unknown): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value > 0 && value <= MAX_HOPS) return value;
+  const remedy = `Pass the number of proxies in front (up to ${MAX_HOPS}), an array of their ranges, or false. Trusting every proxy would let a client choose its address.`;
+  throw invalid('INVALID_OPTION', 'trustProxy', value, remedy);
+}
+
+/** Reads entries from the right, where proxies write, so nothing that the client put on the left is ever parsed. */
+function walk(
+  header: string | undefined,
+  readEntry: (entry: string) => string,
+  mostHops: number,
+  trusted: RangeTest,
+): string | undefined {
+  if (!header) return undefined;
+  let end = header.length;
+  for (let hop = 1; ; hop++) {
+    const comma = header.lastIndexOf(',', end - 1);
+    const address = readEntry(header.slice(comma + 1, end).trim());
+    if (comma <= 0 || hop === mostHops || !trusted(address)) return address;
+    end = comma;
+  }
+}
+
+/** The client in one element of RFC 7239's `Forwarded`. */
+function forwardedFor(element: string): string {
+  return /(?:^|;) ?for="?([^;"]*)/i.exec(element)?.[1] ?? '';
+}
+
+const WATCH_EVERY = 64;
+
+/** The framework's `own` address, else the connection's. It says so, once, if there seems to be a proxy that nobody trusts. */
+function watched<Req>(
+  reader: Reader<Req>,
+  peerOf: AddressFinder<Req>,
+  own: Reader<Req>['address'],
+): AddressFinder<Req> {
+  const isLocal = toRanges('local', ['loopback', 'private', 'linklocal', '100.64.0.0/10']);
+  let seen = 0;
+  let warned = false;
+  return (request, given) => {
+    const address = own === undefined ? peerOf(request, given) : own(request);
+    // Behind a proxy nearly every request shows it, so after the first few a sample is enough.
+    if (warned || (++seen > WATCH_EVERY && seen % WATCH_EVERY !== 0)) return address;
+    if (isForwarded(reader, request) && address === peerOf(request, given) && (!address || isLocal(address))) {
+      warned = true;
+      console.warn(
+        'headgate: ignoring a forwarding header from a private address, so all clients of that proxy share one limit. Set `trustProxy` to the number of proxies in front, or to false if there are none.',
+      );
+    }
+    return address;
+  };
+}

@@ -1,0 +1,104 @@
+import { invalid } from '../common/errors.js';
+import { idClient, notACaller, toText } from './identity/client-key.js';
+import type { AddressFinder } from './identity/proxy.js';
+import type { Reader } from './reader.js';
+import { pathOf } from './rules/path-variants.js';
+import type { Caller, RequestContext } from './types.js';
+import { isNothing } from './user-input.js';
+
+/** How one middleware reads its requests. */
+export interface Site<Req> {
+  readonly reader: Reader<Req>;
+  readonly findAddress: AddressFinder<Req>;
+  readonly keyAddress: (address: string | undefined) => string;
+}
+
+/** One request as callbacks see it. Nothing is worked out until it is read. */
+export class Visit<Req> implements RequestContext {
+  readonly method: string;
+  id: string | undefined = undefined;
+  tier: string | undefined = undefined;
+  readonly #site: Site<Req>;
+  readonly #request: Req;
+  readonly #optionAddress: string | undefined;
+  #path: string | undefined;
+  #fullAddress: string | undefined;
+  #address: string | undefined;
+
+  /** `optionAddress` is the result of the `address` option. */
+  constructor(site: Site<Req>, request: Req, optionAddress: string | undefined) {
+    this.method = site.reader.method(request);
+    this.#site = site;
+    this.#request = request;
+    this.#optionAddress = optionAddress;
+  }
+
+  get request(): Req {
+    return this.#request;
+  }
+
+  get reader(): Reader<Req> {
+    return this.#site.reader;
+  }
+
+  get path(): string {
+    this.#path ??= pathOf(this.reader.target(this.#request));
+    return this.#path;
+  }
+
+  get address(): string {
+    this.#address ??= this.#site.keyAddress(this.fullAddress);
+    return this.#address;
+  }
+
+  // A getter, so that `{ header }` can be taken from the context and called alone.
+  get header(): (name: string) => string | undefined {
+    return (name) => this.reader.header(this.#request, name.toLowerCase());
+  }
+
+  /** The client's address as it was written, before it is keyed. */
+  get fullAddress(): string | undefined {
+    this.#fullAddress ??=
+      this.reader.givenAddress?.(this.#request) ?? this.#site.findAddress(this.#request, this.#optionAddress);
+    return this.#fullAddress;
+  }
+
+  /** Whether the client's address is that of the connection, with no proxy's word taken. */
+  get isFromPeer(): boolean {
+    return this.fullAddress === (this.#optionAddress ?? this.reader.peer?.(this.#request));
+  }
+
+  /** What a rule counts by when it has no `key`. */
+  get client(): string {
+    return this.id === undefined ? this.address : idClient(this.id);
+  }
+
+  /** Whether a browser is asking for leave to send a request, which carries no credentials. */
+  get isPreflight(): boolean {
+    return this.method === 'OPTIONS' && hasPreflightForm(this.header);
+  }
+
+  /** Takes the result of `identify`. */
+  setCaller(caller: unknown): void {
+    if (isNothing(caller)) return;
+    if (typeof caller !== 'object' || !('id' in caller)) throw notACaller();
+    const { id, tier } = caller as Caller;
+    if (!isNothing(id)) this.id = toText("identify's id", id);
+    if (isNothing(tier)) return;
+    if (typeof tier !== 'string')
+      throw invalid('INVALID_OPTION', "identify's tier", tier, 'Give a string, or nothing.');
+    this.tier = tier;
+  }
+
+  /** A plain copy of the context, with `more`. */
+  with<More extends object>(more: More): RequestContext & More {
+    const { address, method, path, header, id, tier } = this;
+    return { address, method, path, header, id, tier, ...more };
+  }
+}
+
+/** A preflight has no body. One with a body could be meant for a handler that takes any method, and dodge `key`. */
+function hasPreflightForm(header: RequestContext['header']): boolean {
+  const hasBody = Number(header('content-length')) > 0 || header('transfer-encoding') !== undefined;
+  return !hasBody && header('origin') !== undefined && header('access-control-request-method') !== undefined;
+}

@@ -1,0 +1,57 @@
+import type { Limit } from '../../limits/limit.js';
+import type { StoreErrorPolicy } from '../../stores/store.js';
+import type { Dimension } from '../types.js';
+import type { Allowance, Rule } from './rule.js';
+
+/** The limits of a rule or a tier: none if unlimited, and `'function'` where the request chooses them. */
+export type LimitsDescription = readonly Limit[] | 'function';
+
+/** A rule as data, with its defaults filled in. */
+export interface RuleDescription {
+  readonly name: string;
+  readonly limit: LimitsDescription;
+  readonly tiers: Readonly<Record<string, LimitsDescription>>;
+  readonly cost: number | 'function';
+  /** Whether it counts by a `key` of its own. */
+  readonly keyed: boolean;
+  readonly per: readonly Dimension[];
+  /** Undefined for all. */
+  readonly methods: readonly string[] | undefined;
+  /** Undefined for all. */
+  readonly paths: readonly string[] | undefined;
+  readonly except: readonly string[];
+  readonly count: 'all' | 'failures' | 'successes' | 'function';
+  readonly lockoutMs: readonly number[];
+  readonly shadow: boolean;
+  readonly onStoreError: StoreErrorPolicy;
+}
+
+/** A middleware as data, for dashboards and reports. */
+export interface Description {
+  readonly name: string;
+  readonly rules: readonly RuleDescription[];
+}
+
+function describeLimits<Req>({ terms }: Allowance<Req>): LimitsDescription {
+  return typeof terms === 'function' ? 'function' : terms.limitSet.limits;
+}
+
+/** Describes a rule. */
+export function describeRule<Req, Res>(rule: Rule<Req, Res>): RuleDescription {
+  const { name, scope, cost = 1, per, count, lockoutMs, shadow } = rule;
+  return {
+    name,
+    limit: describeLimits(rule.base),
+    tiers: Object.fromEntries([...rule.tiers].map(([tier, allowance]) => [tier, describeLimits(allowance)])),
+    cost: typeof cost === 'function' ? 'function' : cost,
+    keyed: rule.key !== undefined,
+    per,
+    methods: scope.methods,
+    paths: scope.paths?.map(({ text }) => text),
+    except: scope.except.map(({ text }) => text),
+    count: typeof count === 'function' ? 'function' : count,
+    lockoutMs,
+    shadow,
+    onStoreError: rule.onStoreError,
+  };
+}
