@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter } from 'headgate';
 import { collectMetrics } from 'headgate/prometheus';
 import { Registry } from 'prom-client';
-import { plainEngine } from '../../dist/esm/http/plain.js';
+import { plainEngine } from '../../dist/esm/http/plain-request.js';
 import { freePort, startServer } from '../../test/support/process.js';
 import { startRedis } from '../../test/support/redis.js';
 import { type Case, concurrently, ensure, percentile, type Row, rates, type Subject } from '../harness.js';
