@@ -3,7 +3,7 @@ import { HeadgateError, invalid } from '../common/errors.js';
 import { checkOptions, toName } from '../common/options.js';
 import type { Controls } from '../http/controls.js';
 import { optionalFunction, toList } from '../http/user-input.js';
-import { hostGuard, tokenGuard, toToken } from '../server/access.js';
+import { requireHost, requireToken, toToken } from '../server/access.js';
 import { HttpError } from '../server/exchange.js';
 import { Board } from './board.js';
 import { boardHandler, type Guards, type Handler } from './handler.js';
@@ -47,9 +47,10 @@ function toGuards<Req extends IncomingMessage>(options: DashboardOptions<Req>): 
     const message = 'The dashboard can reset and block clients, so it needs a `token`, or an `authorize` function.';
     throw new HeadgateError('INVALID_OPTION', message, { option: 'token' });
   }
-  const expectToken = token === undefined ? undefined : tokenGuard(toToken('token', token));
+  const expectToken = token === undefined ? undefined : requireToken(toToken('token', token));
   const names = toList('hosts', hosts ?? [], "['admin.example.com']").map((host) => toName('hosts', host));
-  const expectHost = token === undefined || hosts ? hostGuard(names, "List it in the dashboard's `hosts`.") : undefined;
+  const expectHost =
+    token === undefined || hosts ? requireHost(names, "List it in the dashboard's `hosts`.") : undefined;
 
   async function page(request: Req): Promise<void> {
     expectHost?.(request);

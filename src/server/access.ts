@@ -4,23 +4,26 @@ import ipaddr from 'ipaddr.js';
 import { HeadgateError } from '../common/errors.js';
 import { HttpError } from './exchange.js';
 
-/** Throws an `HttpError` for a request that may not come in. */
-export type Guard = (request: IncomingMessage) => void;
+/** Throws an `HttpError` if a request is not allowed access. */
+export type AccessCheck = (request: IncomingMessage) => void;
 
 /** Whether a host name or address can only mean this machine. */
 export function isLoopback(host: string): boolean {
   return host.toLowerCase() === 'localhost' || (ipaddr.isValid(host) && ipaddr.process(host).range() === 'loopback');
 }
 
-/** `value`, if it is fit to be a token. The error leaves it out, since it is a secret. */
+/** Returns `value` if it is a valid token, and throws otherwise. The error does not quote it, since it is a secret. */
 export function toToken(option: string, value: unknown): string {
   if (typeof value === 'string' && /^[!-~]{16,512}$/.test(value)) return value;
   const message = `${option} must be 16 to 512 ASCII characters with no spaces. \`openssl rand -hex 24\` makes one.`;
   throw new HeadgateError('INVALID_OPTION', message, { option });
 }
 
-/** Admits requests that carry `token`. It has a header of its own, as a gateway passes on the client's Authorization. */
-export function tokenGuard(token: string): Guard {
+/**
+ * Admits requests that carry `token`, in Headgate-Token or in Authorization. Gateways need the first, because they
+ * forward the client's own Authorization header.
+ */
+export function requireToken(token: string): AccessCheck {
   const expected = Buffer.from(token);
   return ({ headers }) => {
     const given = Buffer.from(
@@ -33,10 +36,11 @@ export function tokenGuard(token: string): Guard {
 }
 
 /**
- * Admits requests addressed to loopback or to one of `names`. With no token this is what stops DNS rebinding: a site
- * can point its own name at this machine, but the browser still sends that name. `remedy` ends the refusal.
+ * Admits requests whose Host is loopback or one of `names`. Where there is no token, this stops DNS rebinding: a site
+ * can point its own name at this machine, but the browser still sends that name as the Host. `remedy` is the last
+ * sentence of the error's message.
  */
-export function hostGuard(names: readonly string[], remedy: string): Guard {
+export function requireHost(names: readonly string[], remedy: string): AccessCheck {
   const known = names.map((name) => hostnameOf(name));
   let lastAdmitted: string | undefined;
   return ({ headers }) => {

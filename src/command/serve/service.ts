@@ -4,7 +4,7 @@ import { boardHandler } from '../../dashboard/handler.js';
 import type { Engine } from '../../http/engine.js';
 import type { PlainRequest } from '../../http/plain-request.js';
 import { collectMetrics } from '../../metrics/index.js';
-import { type Guard, hostGuard, tokenGuard } from '../../server/access.js';
+import { type AccessCheck, requireHost, requireToken } from '../../server/access.js';
 import { sendJson } from '../../server/exchange.js';
 import type { Store } from '../../stores/store.js';
 import { answerCheck } from './check.js';
@@ -75,12 +75,12 @@ export async function startService({
 }
 
 function decisionRoutes(engine: () => Engine<PlainRequest>, store: Store, port: Port): Map<string, Route> {
-  const { page, data } = guardsOf(port);
+  const { page, data } = accessChecksOf(port);
   return new Map([
-    ['/v1/check', guarded(data, (request, response) => answerCheck(engine(), request, response))],
-    ['/v1/forward-auth', guarded(data, (request, response) => answerGateway(engine(), request, response, relayed))],
-    ['/v1/nginx', guarded(data, (request, response) => answerGateway(engine(), request, response, forNginx))],
-    ['/healthz', guarded(page, health(store))],
+    ['/v1/check', restricted(data, (request, response) => answerCheck(engine(), request, response))],
+    ['/v1/forward-auth', restricted(data, (request, response) => answerGateway(engine(), request, response, relayed))],
+    ['/v1/nginx', restricted(data, (request, response) => answerGateway(engine(), request, response, forNginx))],
+    ['/healthz', restricted(page, health(store))],
   ]);
 }
 
@@ -89,7 +89,7 @@ function createMonitor(
   store: Store,
   port: Port,
 ): { routes: Map<string, Route>; watch(engine: Engine<PlainRequest>): void } {
-  const guards = guardsOf(port);
+  const access = accessChecksOf(port);
   const board = new Board();
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
@@ -99,9 +99,9 @@ function createMonitor(
   };
   return {
     routes: new Map([
-      ['/', boardHandler(board, guards)],
-      ['/metrics', guarded(guards.data, metrics)],
-      ['/healthz', guarded(guards.page, health(store))],
+      ['/', boardHandler(board, access)],
+      ['/metrics', restricted(access.data, metrics)],
+      ['/healthz', restricted(access.page, health(store))],
     ]),
     // An old engine stays watched, for its requests under way, and takes its listeners with it when it goes.
     watch(engine): void {
@@ -119,16 +119,16 @@ function health(store: Store): Route {
   };
 }
 
-/** `data` guards all that tells of clients or changes anything, and `page` the rest. */
-function guardsOf({ token }: Port): { page: Guard; data: Guard } {
-  if (token !== undefined) return { page: () => {}, data: tokenGuard(token) };
-  const local = hostGuard([], 'Send "Host: localhost", or give the service a token.');
+/** `data` is for routes that reveal clients or change counts. `page` is for the others. */
+function accessChecksOf({ token }: Port): { page: AccessCheck; data: AccessCheck } {
+  if (token !== undefined) return { page: () => {}, data: requireToken(token) };
+  const local = requireHost([], 'Send "Host: localhost", or give the service a token.');
   return { page: local, data: local };
 }
 
-function guarded(guard: Guard, route: Route): Route {
+function restricted(checkAccess: AccessCheck, route: Route): Route {
   return (request, response) => {
-    guard(request);
+    checkAccess(request);
     return route(request, response);
   };
 }
