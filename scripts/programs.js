@@ -1,5 +1,8 @@
-// Installs the programs that the tests start, through the system's package manager.
+// Installs the programs that the tests start, through the system's package manager. On a terminal it asks first.
+// Usage: node scripts/programs.js [TIER...]. With no tier, it covers all of them.
 import { spawnSync } from 'node:child_process';
+import { createInterface } from 'node:readline/promises';
+import { TIERS } from './tiers.js';
 
 /** Each program's package, by package manager. */
 const PROGRAMS = {
@@ -30,11 +33,26 @@ function installCommand(missing) {
   return stop(`The tests need ${missing.join(', ')} on the PATH. Install them and run this again.`);
 }
 
-const missing = Object.keys(PROGRAMS).filter((program) => !has(program));
+async function agrees(question) {
+  const terminal = createInterface({ input: process.stdin, output: process.stdout });
+  // Ctrl+D rejects the question, and means no.
+  const answer = await terminal.question(`${question} [y/N] `).catch(() => '');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+const tiers = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(TIERS);
+const unknown = tiers.find((tier) => !Object.hasOwn(TIERS, tier));
+if (unknown) stop(`There is no tier "${unknown}". The tiers are ${Object.keys(TIERS).join(', ')}.`);
+
+const missing = [...new Set(tiers.flatMap((tier) => TIERS[tier].programs))].filter((program) => !has(program));
 if (missing.length > 0) {
   const command = installCommand(missing);
   const byHand = `The tests need ${missing.join(', ')}. Run:\n\n  ${command}\n`;
-  if (command.startsWith('sudo') && !succeeds('sudo -n true')) stop(byHand);
+  const mayInstall = process.stdin.isTTY
+    ? await agrees(`The tests need ${missing.join(', ')}. This command installs them:\n\n  ${command}\n\nRun it?`)
+    : !command.startsWith('sudo') || succeeds('sudo -n true');
+  if (!mayInstall) stop(byHand);
   console.log(`Installing ${missing.join(', ')} for the tests: ${command}`);
   if (!succeeds(command, 'inherit')) stop(byHand);
 }

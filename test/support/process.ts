@@ -40,6 +40,9 @@ process.on('exit', () => {
 
 /** Starts a program and waits until it listens on `port`. One that is missing or exits fails the test. */
 export async function startServer(command: string, args: string[], port: number, options: SpawnOptions = {}) {
+  if (process.env.TEST_TIER === 'unit') {
+    throw new Error(`A unit test may not start ${command}. End the file's name in .redis.test.ts or .system.test.ts.`);
+  }
   const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
   running.add(child);
   let output = '';
