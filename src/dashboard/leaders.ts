@@ -1,3 +1,5 @@
+import { TopKeys } from '../common/top-keys.js';
+
 /** A key's count, and what was last noted with it. */
 export interface Leader<Note> {
   readonly key: string;
@@ -5,35 +7,27 @@ export interface Leader<Note> {
   note: Note;
 }
 
-/**
- * Finds the most frequent keys of a stream in bounded memory. On reaching twice its capacity it keeps the better
- * half, so a count is exact for a key that was never dropped, and too low otherwise.
- */
+/** Counts the most frequent keys of a stream. It holds up to twice its capacity, and then drops the least frequent. */
 export class Leaders<Note> {
-  #byKey = new Map<string, Leader<Note>>();
+  readonly #keys: TopKeys<Leader<Note>>;
 
-  constructor(private readonly capacity: number) {}
+  constructor(capacity: number) {
+    this.#keys = new TopKeys(2 * capacity, ({ count }) => count);
+  }
 
   add(key: string, note: Note, count = 1): void {
-    const leader = this.#byKey.get(key);
-    if (leader !== undefined) {
-      leader.count += count;
-      leader.note = note;
-      return;
-    }
-    if (this.#byKey.size >= 2 * this.capacity) {
-      this.#byKey = new Map(this.top(this.capacity).map((each) => [each.key, each]));
-    }
-    this.#byKey.set(key, { key, count, note });
+    const leader = this.#keys.get(key) ?? this.#keys.add(key, { key, count: 0, note });
+    leader.count += count;
+    leader.note = note;
   }
 
   /** What was last noted with `key`, if it is still held. */
   noteOf(key: string): Note | undefined {
-    return this.#byKey.get(key)?.note;
+    return this.#keys.get(key)?.note;
   }
 
   /** The `most` keys with the highest counts, highest first. */
   top(most: number): Leader<Note>[] {
-    return [...this.#byKey.values()].sort((one, other) => other.count - one.count).slice(0, most);
+    return this.#keys.top(most).map(([, leader]) => leader);
   }
 }

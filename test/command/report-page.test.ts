@@ -8,6 +8,13 @@ import { headgate } from './command.js';
 
 const HOSTILE = `"'><img src=x onerror="document.title='owned'"></code></script><!--&lt ${'W'.repeat(100)}`;
 
+async function newPage(width) {
+  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+  const browser = await chromium.launch({ executablePath, args: ['--host-resolver-rules=MAP * ~NOTFOUND'] });
+  onTestFinished(() => browser.close());
+  return browser.newPage({ viewport: { width, height: 900 } });
+}
+
 test('the page draws its chart, loads nothing else, and keeps hostile text as text', async () => {
   const policy = save('<b>.yaml', JSON.stringify({ rules: [{ name: '<i>api</i>', limit: '2/1m' }] }));
   const hostile = JSON.stringify({ time: START, ip: HOSTILE, method: 'GET', path: `/${HOSTILE}` });
@@ -15,10 +22,7 @@ test('the page draws its chart, loads nothing else, and keeps hostile text as te
   const file = save('report.html', 'an older report');
   expect(await headgate(['replay', '-p', policy, '--html', file, log])).toMatchObject({ code: 0 });
 
-  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  const browser = await chromium.launch({ executablePath, args: ['--host-resolver-rules=MAP * ~NOTFOUND'] });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 400, height: 900 } });
+  const page = await newPage(400);
   const events = [];
   page.on('request', (request) => events.push(request.url()));
   page.on('pageerror', (error) => events.push(error.message));
@@ -36,4 +40,25 @@ test('the page draws its chart, loads nothing else, and keeps hostile text as te
   await page.locator('.u-over').hover({ position: { x: 0.4, y: 50 } });
   await expect.poll(() => texts('.u-value')).toEqual(['2025-01-29 00:00:00', '3', '5']);
   expect(events).toEqual([pathToFileURL(file).href]);
+});
+
+test('a report of one second fits a phone, explains its shadow totals, and has a time axis of seconds', async () => {
+  const rules = [
+    { name: 'api', limit: '4/1m' },
+    { name: 'trial', limit: '1/1m', shadow: true },
+  ];
+  const log = line(0, { request: `GET /${'long/'.repeat(30)} HTTP/1.1` }).repeat(6);
+  const file = save('report.html', '');
+  await headgate(['replay', '-p', save('policy.yaml', JSON.stringify({ rules })), '--html', file], { input: log });
+  const page = await newPage(390);
+  await page.goto(pathToFileURL(file).href);
+
+  const edges = await page
+    .locator('.card td')
+    .evaluateAll((cells) => cells.map((td) => td.getBoundingClientRect().right));
+  expect(Math.max(...edges)).toBeLessThanOrEqual(390);
+  expect(await page.locator('tr', { hasText: 'trial (shadow)' }).textContent()).toBe('trial (shadow)6583.3%');
+  expect(await page.locator('main').textContent()).toContain('would have refused 3 of the allowed requests');
+  await page.locator('.u-over').hover({ position: { x: 0.4, y: 50 } });
+  await expect.poll(() => page.locator('.u-value').first().textContent()).toBe('2025-01-28 23:59:55');
 });

@@ -1,26 +1,26 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Tally } from '../../src/command/replay/tally.js';
+import { Ranking } from '../../src/command/replay/ranking.js';
 import { Timeline } from '../../src/command/replay/timeline.js';
 import { START } from './logs.js';
 
-test('a tally stays small in a crowd, and keeps the refused and the busy', () => {
-  const tally = new Tally(100);
-  tally.add('refused once', 'refused');
-  expect(tally.exact).toBe(true);
-  for (let index = 0; index < 10_000; index++) tally.add(index % 10 === 0 ? 'busy' : `passer-by ${index}`, 'allowed');
-  expect(tally.top(2)).toMatchObject([
+test('a ranking stays small in a crowd, and keeps the refused and the busy', () => {
+  const ranking = new Ranking(100);
+  ranking.add('refused once', 'refused');
+  expect(ranking.exact).toBe(true);
+  for (let index = 0; index < 10_000; index++) ranking.add(index % 10 === 0 ? 'busy' : `passer-by ${index}`, 'allowed');
+  expect(ranking.top(2)).toMatchObject([
     { name: 'refused once', requests: 1, refused: 1 },
     { name: 'busy', requests: 1000, refused: 0 },
   ]);
-  expect(tally.top(Infinity).length).toBeLessThanOrEqual(100);
-  expect(tally.exact).toBe(false);
+  expect(ranking.top(Infinity).length).toBeLessThanOrEqual(100);
+  expect(ranking.exact).toBe(false);
 });
 
-test('a tally shortens a long name', () => {
-  const tally = new Tally();
-  tally.add('x'.repeat(10_000), 'allowed');
-  expect(tally.top(1)[0].name).toBe(`${'x'.repeat(200)}…`);
+test('a ranking shortens a long name', () => {
+  const ranking = new Ranking();
+  ranking.add('x'.repeat(10_000), 'allowed');
+  expect(ranking.top(1)[0].name).toBe(`${'x'.repeat(200)}…`);
 });
 
 test('a timeline has each request in its own step, however long the log', () => {

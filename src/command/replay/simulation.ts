@@ -8,9 +8,9 @@ import type { Store } from '../../stores/store.js';
 import { count, type Fate, noCounts } from './counts.js';
 import { endpointOf } from './endpoint.js';
 import type { Entry } from './log/entry.js';
+import { Ranking } from './ranking.js';
 import { RuleRecord } from './rule-record.js';
 import { addressOrStandIn, STAND_IN_PREFIX } from './stand-in.js';
-import { Tally } from './tally.js';
 import { Timeline } from './timeline.js';
 
 /** What the rules' store may hold, and the meters': some 300,000 and 130,000 keys. */
@@ -22,8 +22,8 @@ export class Simulation {
   now = 0;
   readonly counts = noCounts();
   readonly timeline = new Timeline();
-  readonly endpoints = new Tally();
-  readonly clients = new Tally();
+  readonly endpoints = new Ranking();
+  readonly clients = new Ranking();
   readonly rules: ReadonlyMap<string, RuleRecord>;
   readonly #engine: Engine<PlainRequest>;
   readonly #meterStore: Store;

@@ -3,6 +3,8 @@ import { basename } from 'node:path';
 import { CHART_SCRIPT, STYLES } from '../../../dashboard/assets.js';
 import { describeDuration } from '../../../policy/describe.js';
 import { printable } from '../../terminal.js';
+import { noCounts } from '../counts.js';
+import type { Step } from '../timeline.js';
 import type { Report } from './report.js';
 import { type Cell, formatCell, formatPeriod, formatShare, isFigure, type Table, tablesOf } from './tables.js';
 
@@ -14,9 +16,21 @@ td.num + td:not(.num), th.num + th:not(.num) { padding-left: 16px }
 .share { display: flex; align-items: center; justify-content: end; gap: 10px }
 .share > span { width: 6ch }
 .notes ul { margin: 8px 0 0; padding-left: 18px; overflow-wrap: anywhere }
-@media (max-width: 640px) { .bar { display: none } }`;
+/* On a narrow screen each row becomes a block: its name, and under it each cell with its column's heading. */
+@media (max-width: 860px) {
+  .card > table, .card > table > tbody { display: block }
+  .card > table > thead, .bar { display: none }
+  .card > table tr { display: flex; flex-wrap: wrap; gap: 6px 20px; padding: 10px 0; border-top: 1px solid var(--line) }
+  .card > table tr > td:nth-child(n) { width: auto; min-width: 0; padding: 0; border: 0; text-align: left; overflow-wrap: anywhere }
+  .card > table tr > td:first-child { flex-basis: 100%; font-weight: 600 }
+  .card > table td + td::before { content: attr(data-head); display: block; color: var(--muted); font-size: 12px }
+  .clip { max-width: 100% }
+  .top > * { min-width: 0; overflow-wrap: anywhere; white-space: normal }
+}`;
 
 const MAX_LOGS_NAMED = 3;
+/** The chart shows at least this many steps. Around a single point it would draw an axis of years. */
+const MIN_STEPS_DRAWN = 11;
 
 /** The report as one page that loads nothing else. */
 export function htmlReport(report: Report, policyFile: string): string {
@@ -49,7 +63,7 @@ ${tablesOf(report).map(card).join('\n')}
 `;
 }
 
-/** Anything at all as text in an element or a quoted attribute. */
+/** Escapes a value, so that it stays text in an element or a quoted attribute. */
 function text(value: string): string {
   return printable(value).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
@@ -67,7 +81,7 @@ function tiles({ requests, allowed, refused, shadowRefused, skipped }: Report): 
     tile('Requests', requests),
     tile('Allowed', allowed, 'allowed'),
     tile('Refused', refused, 'refused'),
-    shadowRefused > 0 ? tile('Refused in shadow', shadowRefused, 'shadow') : '',
+    shadowRefused > 0 ? tile('Allowed, but refused in shadow', shadowRefused, 'shadow') : '',
     tile('Lines skipped', skipped),
   ];
   return `<div class="tiles">${all.join('')}</div>`;
@@ -81,7 +95,9 @@ function notes(report: Report): string {
 function card({ title, caption, heads, rows }: Table): string {
   const align = (column: number): string => (isFigure(rows[0][column]) ? ' class="num"' : '');
   const head = heads.map((name, column) => `<th${align(column)}>${name}</th>`).join('');
-  const body = rows.map((row) => row.map((cell, column) => `<td${align(column)}>${content(cell)}</td>`).join(''));
+  const body = rows.map((row) =>
+    row.map((cell, column) => `<td${align(column)} data-head="${heads[column]}">${content(cell)}</td>`).join(''),
+  );
   return `<section class="card">
 <h2>${title}</h2>
 <p>${caption}</p>
@@ -100,13 +116,24 @@ function content(cell: Cell): string {
 }
 
 /** Only numbers reach the script, so no log can put text in it. */
-function chartCall({ timeline: { steps }, shadowRefused }: Report): string {
+function chartCall({ timeline, shadowRefused }: Report): string {
+  const steps = padded(timeline);
   const lines = [
     { label: 'Allowed', color: '--allowed', values: steps.map((step) => step.requests - step.refused) },
     { label: 'Refused', color: '--refused', values: steps.map((step) => step.refused) },
-    { label: 'Refused in shadow', color: '--shadow', values: steps.map((step) => step.shadowRefused) },
+    { label: 'Allowed, but refused in shadow', color: '--shadow', values: steps.map((step) => step.shadowRefused) },
   ].slice(0, shadowRefused > 0 ? 3 : 2);
   const columns = [steps.map((step) => Date.parse(step.from) / 1000), ...lines.map(({ values }) => values)];
   const styles = lines.map(({ label, color }) => ({ label, color }));
   return `headgate.timeChart(document.getElementById('chart'), ${JSON.stringify(styles)}, { utc: true })(${JSON.stringify(columns)});`;
+}
+
+/** The steps of a short log, with empty steps before and after them. */
+function padded({ steps, stepMs }: Report['timeline']): Step[] {
+  const margin = Math.max(0, Math.ceil((MIN_STEPS_DRAWN - steps.length) / 2));
+  const start = Date.parse(steps[0].from) - margin * stepMs;
+  return Array.from(
+    { length: steps.length + 2 * margin },
+    (_, index) => steps[index - margin] ?? { from: new Date(start + index * stepMs).toISOString(), ...noCounts() },
+  );
 }

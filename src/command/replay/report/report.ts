@@ -1,5 +1,5 @@
 import type { Counts } from '../counts.js';
-import type { TallyRow } from '../tally.js';
+import type { RankingRow } from '../ranking.js';
 import type { Step } from '../timeline.js';
 
 /** What a replay found. `--json` prints it as it is, so its fields are public. */
@@ -17,8 +17,8 @@ export interface Report extends Counts {
   logs: string[];
   rules: RuleReport[];
   /** The most refused, then the busiest. */
-  endpoints: TallyRow[];
-  clients: TallyRow[];
+  endpoints: RankingRow[];
+  clients: RankingRow[];
   timeline: { stepMs: number; steps: Step[] };
   /** What a reader should know before trusting the figures. */
   notes: string[];

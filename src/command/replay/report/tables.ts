@@ -1,4 +1,4 @@
-import type { TallyRow } from '../tally.js';
+import type { RankingRow } from '../ranking.js';
 import type { Report } from './report.js';
 
 /** A part of a whole, shown as a percentage. */
@@ -23,21 +23,22 @@ export interface Table {
   rows: Cell[][];
 }
 
-/** The report's tables, less those with no rows. */
+/** The report's tables, without those that have no rows. */
 export function tablesOf(report: Report): Table[] {
   const shadows = report.shadowRefused > 0;
   return [
     rulesTable(report),
     usageTable(report),
-    tallyTable('Endpoint', report.endpoints, shadows),
-    tallyTable('Client', report.clients, shadows),
+    rankingTable('Endpoint', report.endpoints, shadows),
+    rankingTable('Client', report.clients, shadows),
   ].filter(({ rows }) => rows.length > 0);
 }
 
-function rulesTable({ rules }: Report): Table {
+function rulesTable({ rules, shadowRefused }: Report): Table {
+  const shadows = ` A shadow rule refuses nothing: its row counts what it would have refused, even where another rule did refuse. Shadow rules would have refused ${formatCell(shadowRefused)} of the allowed requests.`;
   return {
     title: 'Rules',
-    caption: 'A request that several rules refuse counts for each.',
+    caption: `A request that several rules refuse counts for each.${rules.some(({ shadow }) => shadow) ? shadows : ''}`,
     heads: ['Rule', 'Requests', 'Refused', 'Share'],
     rows: rules.map(({ name, shadow, requests, refused }) => [
       shadow ? `${name} (shadow)` : name,
@@ -65,7 +66,7 @@ function usageTable({ rules }: Report): Table {
   };
 }
 
-function tallyTable(subject: string, rows: readonly TallyRow[], shadows: boolean): Table {
+function rankingTable(subject: string, rows: readonly RankingRow[], shadows: boolean): Table {
   return {
     title: `${subject}s`,
     caption: 'The most refused, then the busiest.',
@@ -92,7 +93,7 @@ export function isFigure(cell: Cell): boolean {
   return typeof cell === 'number' || (typeof cell === 'object' && 'part' in cell);
 }
 
-/** `12.5%`. Neither a few nor nearly all is rounded to look like none or all. */
+/** `12.5%`. Only none shows as `0%`, and only all as `100%`. */
 export function formatShare({ part, whole }: Share): string {
   if (part === 0 || part === whole) return part === 0 ? '0%' : '100%';
   const percent = (100 * part) / whole;

@@ -6,11 +6,11 @@ const WIDEST_LOGGED = 60;
 
 /** The report as lines for a terminal. */
 export function textReport(report: Report): string[] {
-  const { requests, allowed, refused, skipped } = report;
+  const { requests, allowed, refused, shadowRefused, skipped } = report;
   const withShare = (part: number): string => `${formatCell(part)} (${formatShare({ part, whole: requests })})`;
   return [
     `Requests  ${formatCell(requests)}, from ${formatPeriod(report)}`,
-    `Allowed   ${withShare(allowed)}`,
+    `Allowed   ${withShare(allowed)}${shadowRefused > 0 ? `, of which shadow rules would have refused ${formatCell(shadowRefused)}` : ''}`,
     `Refused   ${withShare(refused)}`,
     `Skipped   ${formatCell(skipped)}`,
     ...tablesOf(report).flatMap((table) => ['', `${table.title}. ${table.caption}`, ...layOut(table)]),
