@@ -1,9 +1,9 @@
 import { checkFunction } from '../common/options.js';
 import { type Controls, withControls } from '../http/controls.js';
-import { createEngine, type Engine } from '../http/engine.js';
+import { createEngine } from '../http/engine.js';
 import type { Reader } from '../http/reader.js';
 import type { HttpDecision, Nothing, RateLimitOptions } from '../http/types.js';
-import { statusFor, withHeaders } from './shared/web.js';
+import { type HandlerResult, limitRequest, type WebPlatform } from './shared/web.js';
 
 export * from '../http/public.js';
 
@@ -33,6 +33,14 @@ const fetchReader: Reader<Request> = {
   header: (request, name) => request.headers.get(name) ?? undefined,
 };
 
+const fetchPlatform: WebPlatform<LimitedRequest> = {
+  raw: (request) => request,
+  expose(request, decision): void {
+    request.rateLimit = decision;
+  },
+  refuse: (_request, { status, headers, body }) => new Response(body, { status, headers }),
+};
+
 /**
  * Makes a wrapper for handlers from `Request` to `Response`: Next.js, Bun, Deno, edge runtimes.
  * Wrong options throw here, as a `HeadgateError`.
@@ -52,44 +60,12 @@ export function rateLimit<Req extends Request = Request, Platform = unknown>(
     : options;
   const engine = createEngine<Req, Response>(own as RateLimitOptions<Req, Response>, fetchReader);
 
-  function limited(handler: (request: Req, ...rest: unknown[]) => Answer): typeof handler {
+  function limited(handler: (request: Req, ...rest: unknown[]) => HandlerResult): typeof handler {
     checkFunction('handler', handler);
     return (request, ...rest) => {
       if (hasSource) platforms.set(request, rest[0]);
-      return guard(engine, request, () => handler(request, ...rest));
+      return limitRequest(engine, fetchPlatform, request, () => handler(request, ...rest));
     };
   }
   return withControls(limited, engine) as RateLimitWrapper<Req, Platform>;
-}
-
-/** Bun's handlers give nothing once they have upgraded a connection. */
-type Answer = Response | undefined | PromiseLike<Response | undefined>;
-
-async function guard<Req extends Request>(
-  engine: Engine<Req, Response>,
-  request: LimitedRequest<Req>,
-  handle: () => Answer,
-): Promise<Response | undefined> {
-  const checked = engine.check(request, request.rateLimit);
-  const check = checked instanceof Promise ? await checked : checked;
-  if (check === undefined) return handle();
-  request.rateLimit = check.binding;
-  if (!check.allowed) {
-    const { status, headers, body } = await check.refusal();
-    return withHeaders(check, new Response(body, { status, headers }));
-  }
-
-  let response: Response | undefined;
-  let threw = true;
-  try {
-    response = await handle();
-    threw = false;
-    return response && withHeaders(check, response);
-  } finally {
-    if (check.awaitsResponse) {
-      const seen = response ?? new Response(null, { status: threw ? 500 : 200 });
-      // Awaited, since an edge runtime may stop the moment it has the response.
-      await check.finish(statusFor(request, seen.status), seen);
-    }
-  }
 }

@@ -6,7 +6,7 @@ import { createEngine } from '../http/engine.js';
 import { noAddress } from '../http/identity/proxy.js';
 import type { Reader } from '../http/reader.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
-import { statusFor, withHeaders } from './shared/web.js';
+import { limitRequest, type WebPlatform } from './shared/web.js';
 
 export * from '../http/public.js';
 
@@ -21,24 +21,24 @@ declare module 'hono' {
 export type RateLimitMiddleware<E extends Env = Env> = MiddlewareHandler<E> & Controls<Context<E>>;
 
 /** Where Node, Bun and Deno keep the connection, in `c.env` or `c.env.server`. */
-interface Platform {
-  readonly server?: Platform;
+interface Bindings {
+  readonly server?: Bindings;
   readonly incoming?: { readonly socket?: { readonly remoteAddress?: string } };
   readonly requestIP?: (request: Request) => { address: string } | null;
   readonly remoteAddr?: { readonly hostname?: string };
 }
 
-function platformOf(c: Context): Platform | undefined {
-  const platform: Platform | undefined = c.env?.server ?? c.env;
-  return platform?.incoming || platform?.requestIP || platform?.remoteAddr ? platform : undefined;
+function bindingsOf(c: Context): Bindings | undefined {
+  const bindings: Bindings | undefined = c.env?.server ?? c.env;
+  return bindings?.incoming || bindings?.requestIP || bindings?.remoteAddr ? bindings : undefined;
 }
 
 function peerOf(c: Context): string | undefined {
-  const platform = platformOf(c);
+  const bindings = bindingsOf(c);
   return (
-    platform?.incoming?.socket?.remoteAddress ??
-    platform?.requestIP?.(c.req.raw)?.address ??
-    platform?.remoteAddr?.hostname
+    bindings?.incoming?.socket?.remoteAddress ??
+    bindings?.requestIP?.(c.req.raw)?.address ??
+    bindings?.remoteAddr?.hostname
   );
 }
 
@@ -50,7 +50,7 @@ const honoReader: Reader<Context> = {
   routedPath: (c) => c.req.path,
   address(c): string | undefined {
     const peer = peerOf(c);
-    if (peer === undefined && platformOf(c) === undefined) throw noAddress();
+    if (peer === undefined && bindingsOf(c) === undefined) throw noAddress();
     return peer;
   },
   route(c): string | undefined {
@@ -59,6 +59,12 @@ const honoReader: Reader<Context> = {
     const route = routes.find(({ method, path }) => method !== 'ALL' && !path.includes('*')) ?? routes.at(-1);
     return route?.method === 'ALL' && route.path.includes('*') ? undefined : route?.path;
   },
+};
+
+const honoPlatform: WebPlatform<Context> = {
+  raw: (c) => c.req.raw,
+  expose: (c, decision) => c.set('rateLimit', decision),
+  refuse: (c, { status, headers, body }) => c.body(body, status as ContentfulStatusCode, { ...headers }),
 };
 
 /**
@@ -72,28 +78,12 @@ export function rateLimit<E extends Env = Env>(
   options: RateLimitOptions<Context<E>, Response>,
 ): RateLimitMiddleware<E> {
   const engine = createEngine<Context<E>, Response>(options, honoReader);
-  async function headgate(c: Context, next: Next): Promise<Response | undefined> {
-    const checked = engine.check(c, c.get('rateLimit'));
-    const check = checked instanceof Promise ? await checked : checked;
-    if (check === undefined) return void (await next());
-    c.set('rateLimit', check.binding);
-    if (!check.allowed) {
-      const { status, headers, body } = await check.refusal();
-      return withHeaders(check, c.body(body, status as ContentfulStatusCode, { ...headers }));
-    }
-
-    let threw = true;
-    try {
+  async function headgate(c: Context, next: Next): Promise<void> {
+    const response = await limitRequest(engine, honoPlatform, c, async () => {
       await next();
-      threw = false;
-      // Written afterwards, since a handler's own Response drops those set before.
-      const response = c.finalized ? withHeaders(check, c.res) : undefined;
-      if (response !== undefined && response !== c.res) c.res = response;
-      return undefined;
-    } finally {
-      // Awaited, since an edge runtime may stop the moment it has the response.
-      if (check.awaitsResponse) await check.finish(statusFor(c.req.raw, threw ? 500 : c.res.status), c.res);
-    }
+      return c.finalized ? c.res : undefined;
+    });
+    if (response !== undefined && !(c.finalized && response === c.res)) c.res = response;
   }
   return withControls(headgate as MiddlewareHandler<E>, engine);
 }

@@ -3,9 +3,9 @@ import { type Controls, withControls } from '../http/controls.js';
 import { createEngine } from '../http/engine.js';
 import { nearestEntry } from '../http/identity/proxy.js';
 import { type Reader, readHeader } from '../http/reader.js';
-import { Check } from '../http/request-decision.js';
 import { HEADER_NAMES } from '../http/response/headers.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
+import { earlierDecision } from './shared/earlier-decision.js';
 import { decide, type Responder, toError } from './shared/node.js';
 
 export * from '../http/public.js';
@@ -69,14 +69,15 @@ export function rateLimit(options: RateLimitOptions<Context, Context>): RateLimi
       const admitted = decide(engine, koaResponder, ctx, ctx, ctx.state);
       if (admitted === true || (await admitted)) await next();
     } catch (thrown) {
-      throw withHeaders(toError(thrown), ctx.state.rateLimit);
+      throw withHeaders(toError(thrown), ctx);
     }
   }
   return withControls(headgate as Middleware<RateLimitState>, engine);
 }
 
-/** Koa answers an error with that error's `headers` alone. */
-function withHeaders(error: Error & { headers?: object }, decision: unknown): Error {
-  if (decision instanceof Check) Reflect.set(error, 'headers', { ...error.headers, ...decision.headers() });
+/** When Koa answers an error, it drops every header except those in the error's `headers`. */
+function withHeaders(error: Error & { headers?: object }, ctx: Context): Error {
+  const decision = earlierDecision(ctx);
+  if (decision !== undefined) Reflect.set(error, 'headers', { ...error.headers, ...decision.headers() });
   return error;
 }

@@ -7,17 +7,17 @@ export type Listener<Event> = (event: Event) => unknown;
 export class Emitter<Events> {
   /** False until somebody listens, so that a hot path can skip making its event. */
   listening = false;
-  readonly #names: readonly (keyof Events & string)[];
+  readonly names: readonly (keyof Events & string)[];
   readonly #listeners = new Map<keyof Events, readonly Listener<never>[]>();
   readonly #failed = new WeakSet<Listener<never>>();
 
   constructor(names: readonly (keyof Events & string)[]) {
-    this.#names = names;
+    this.names = names;
   }
 
   /** Adds a listener, and returns the function that removes it. */
   on<Name extends keyof Events>(name: Name, listener: Listener<Events[Name]>): () => void {
-    oneOf('event', name, this.#names);
+    oneOf('event', name, this.names);
     checkFunction('listener', listener);
     // Wrapped, so that a function added twice is removed one at a time.
     const added: Listener<Events[Name]> = (event) => listener(event);

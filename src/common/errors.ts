@@ -1,3 +1,5 @@
+import { brand } from './brand.js';
+
 /** What went wrong. docs/errors.md gives each code's remedy. */
 export type ErrorCode =
   | 'INVALID_OPTION'
@@ -25,6 +27,10 @@ export interface ErrorDetails {
 
 /** A mistake in how Headgate was called, or a store that cannot be reached. A refusal is never an error. */
 export class HeadgateError extends Error {
+  static {
+    brand(HeadgateError, 'HeadgateError');
+  }
+
   override readonly name = 'HeadgateError';
   readonly code: ErrorCode;
   /** The name of the option or argument at fault, if one is. */

@@ -5,10 +5,10 @@ import { memoize } from '../common/cache.js';
 import {
   HEADER_NAMES,
   type HeaderSink,
-  type Styles,
-  toLabel,
+  type HeaderStyles,
+  toQuotaPolicy,
   toSeconds,
-  writeReport,
+  writeHeaderValues,
 } from '../http/response/headers.js';
 import type { Options, RateLimitInfo } from './types.js';
 
@@ -47,18 +47,18 @@ export function setHeaders(response: Response, info: RateLimitInfo, options: Opt
   const { legacyHeaders, standardHeaders, windowMs } = options;
   if (response.headersSent) return;
   const at = Date.now();
-  const label = { name: '', quoted: '', size: String(info.limit), windowSeconds: toSeconds(windowMs) };
+  const binding = { name: '', quoted: '', size: String(info.limit), windowSeconds: toSeconds(windowMs) };
   const draft = standardHeaders === 'draft-6' || standardHeaders === 'draft-7' ? standardHeaders : undefined;
-  const styles: Styles = { legacy: legacyHeaders, draft };
-  const policy = draft === undefined ? '' : `${label.size};w=${label.windowSeconds}`;
-  const report = { label, policy, remaining: info.remaining, resetAfterMs: resetAfterMs(info, windowMs, at), at };
-  writeReport(info.resetTime ? nodeSink : timelessSink, response, styles, report);
+  const styles: HeaderStyles = { legacy: legacyHeaders, draft };
+  const policyText = draft === undefined ? '' : `${binding.size};w=${binding.windowSeconds}`;
+  const values = { binding, policyText, remaining: info.remaining, resetAfterMs: resetAfterMs(info, windowMs, at), at };
+  writeHeaderValues(info.resetTime ? nodeSink : timelessSink, response, styles, values);
   if (legacyHeaders && info.resetTime) response.setHeader('Date', dateText(at));
   if (standardHeaders !== 'draft-8') return;
 
   // Unlike our own draft 8, express-rate-limit's has spaces, a partition key, and an item from each stacked limiter.
-  const { quoted, size, windowSeconds } = toLabel(String(identifier), info.limit, windowMs);
-  response.append(HEADER_NAMES.state, `${quoted}; r=${info.remaining}; t=${toSeconds(report.resetAfterMs)}`);
+  const { quoted, size, windowSeconds } = toQuotaPolicy(String(identifier), info.limit, windowMs);
+  response.append(HEADER_NAMES.state, `${quoted}; r=${info.remaining}; t=${toSeconds(values.resetAfterMs)}`);
   response.append(
     HEADER_NAMES.policy,
     `${quoted}; q=${size}; w=${windowSeconds}; pk=:${partitionKey(String(info.key))}:`,

@@ -1,63 +1,113 @@
 import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter, type Listener } from '../common/emitter.js';
 import { invalid, show } from '../common/errors.js';
-import { andThen, type MaybePromise } from '../common/maybe-promise.js';
-import { oneOf } from '../common/options.js';
+import { listen } from '../common/listen.js';
+import type { MaybePromise } from '../common/maybe-promise.js';
 import { decideAll } from '../limiter/decide.js';
 import type { Key } from '../limiter/input.js';
 import type { LimiterDecision } from '../limiter/limiter-decision.js';
-import type { Store, StoreEvents } from '../stores/store.js';
-import { Counters, toSubject } from './client-counters.js';
+import type { Store } from '../stores/store.js';
+import { type Claims, claimOfRule, resolveClaims } from './claims.js';
+import { ClientCounters, toSubject } from './client-counters.js';
 import type { Controls, PeekDecision, Subject } from './controls.js';
-import { CheckEvent, type RateLimitEvents } from './events.js';
+import { LazyRequestEvent, type RateLimitEvents } from './events.js';
 import type { Reader } from './reader.js';
-import { Visit } from './request-context.js';
-import { Check } from './request-decision.js';
+import { LazyContext } from './request-context.js';
+import { RequestDecision } from './request-decision.js';
+import type { Rejection } from './response/refusal.js';
 import { type Description, describeRule } from './rules/describe.js';
-import type { Hit, Rule } from './rules/rule.js';
-import { claimAll, type Match, RuleBook } from './rules/rule-set.js';
-import { type Setup, toSetup, withRules } from './settings.js';
+import type { RulePart } from './rules/part.js';
+import type { Rule, RuleClaim } from './rules/rule.js';
+import { type EngineSettings, toSettings, withRules } from './settings.js';
 import type { RateLimitOptions } from './types.js';
-import { adopt, isNothing } from './user-input.js';
 
 const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
-const STORE_EVENTS: readonly string[] = ['down', 'up', 'error'];
 
-/** Leaves room within a name's greatest length for the number of a route's second rule. */
+/** Shorter than the longest name of a rule, to leave room for a number after it. */
 const MAX_ROUTE_NAME_LENGTH = 190;
 
-/** A check, or undefined where there is nothing to decide: the request is exempt, uncovered, or already decided. */
-export type Checked<Req, Res> = MaybePromise<Check<Req, Res> | undefined>;
+/** Undefined where there is nothing to decide: the request is exempt, covered by no rule, or already decided. */
+export type MaybeDecision<Req, Res> = MaybePromise<RequestDecision<Req, Res> | undefined>;
+
+/** A request while it is being decided. */
+interface Pending<Req, Res> {
+  readonly context: LazyContext<Req>;
+  /** The decision of the last middleware that the request met before this one. */
+  readonly earlier: RequestDecision<Req, Res> | undefined;
+  /** Set only if somebody listens for events. */
+  readonly startedAt: number | undefined;
+}
 
 /** Makes the engine of one middleware. Wrong options throw here. */
 export function createEngine<Req, Res>(options: RateLimitOptions<Req, Res>, reader: Reader<Req>): Engine<Req, Res> {
-  return new Engine(toSetup(options, reader));
+  return new Engine(toSettings(options, reader));
 }
 
 /**
- * Decides requests by rules, for any framework. Each step hands on to the next at once unless a callback
- * or the store gave a promise, so synchronous callbacks on the memory store make none.
+ * Decides requests by rules, for any framework. A decision has two halves, and each may have to wait: finding the claims
+ * waits for async callbacks, and deciding them waits for a remote store. If neither waits, no promise is made.
  */
 export class Engine<Req, Res = unknown> implements Controls<Req> {
   readonly store: Store;
-  readonly #setup: Setup<Req, Res>;
+  readonly #settings: EngineSettings<Req, Res>;
   readonly #events: Emitter<RateLimitEvents>;
   /** The middleware's rules by name, those of its routes included. */
   readonly #rules: Map<string, Rule<Req, Res>>;
 
   /** Use `createEngine`. `parent` is the engine that a route's rules are added to. */
-  constructor(setup: Setup<Req, Res>, parent?: Engine<Req, Res>) {
-    this.store = setup.store;
-    this.#setup = setup;
+  constructor(settings: EngineSettings<Req, Res>, parent?: Engine<Req, Res>) {
+    this.store = settings.store;
+    this.#settings = settings;
     this.#events = parent === undefined ? new Emitter(OWN_EVENTS) : parent.#events;
     this.#rules = parent === undefined ? new Map() : parent.#rules;
-    for (const rule of setup.book.rules) this.#rules.set(rule.name, rule);
+    for (const rule of settings.ruleSet.rules) this.#rules.set(rule.name, rule);
   }
 
-  /** Whether it calls a function of the application's, which may need the request's body or its user. */
+  /** Whether it calls a function of the application's that may need the request's body or its user. */
   get hasCallbacks(): boolean {
-    const { identify, skip, book } = this.#setup;
-    return identify !== undefined || skip !== undefined || book.rules.some((rule) => rule.hasCallbacks);
+    return this.#settings.hasCallbacks;
+  }
+
+  /**
+   * Decides a request and charges it. `earlier` is the decision that other middleware, or this one, has already made.
+   * If a callback throws, this throws or rejects too, and nothing is charged.
+   */
+  check(request: Req, earlier?: RequestDecision<Req, Res>): MaybeDecision<Req, Res> {
+    const settings = this.#settings;
+    if (earlier?.stack.some((decision) => decision.settings.id === settings.id)) return undefined;
+    const startedAt = this.#events.listening ? performance.now() : undefined;
+    const pending = { context: new LazyContext(settings, request), earlier, startedAt };
+    const claims = resolveClaims(settings, pending.context);
+    if (claims instanceof Promise) return claims.then((resolved) => this.#decide(pending, resolved));
+    return this.#decide(pending, claims);
+  }
+
+  #decide(pending: Pending<Req, Res>, claims: Claims<Req, Res>): MaybeDecision<Req, Res> {
+    if ('status' in claims) return this.#conclude(pending, [], claims);
+    if (claims.length === 0) return undefined;
+    const whole = decideAll(claims, true);
+    if (whole instanceof Promise) return whole.then((made) => this.#conclude(pending, toParts(claims, made), made));
+    return this.#conclude(pending, toParts(claims, whole), whole);
+  }
+
+  #conclude(
+    { context, earlier, startedAt }: Pending<Req, Res>,
+    parts: readonly RulePart<Req, Res>[],
+    whole: LimiterDecision | Rejection,
+  ): RequestDecision<Req, Res> {
+    const decision = new RequestDecision(this.#settings, context, parts, whole);
+    if (startedAt !== undefined) this.#emit(new LazyRequestEvent(context, decision, performance.now() - startedAt));
+    if (earlier !== undefined) {
+      const stack = [...earlier.stack, decision];
+      for (const each of stack) each.stack = stack;
+    }
+    return decision;
+  }
+
+  #emit(event: LazyRequestEvent<Req, Res>): void {
+    this.#events.emit('decision', event);
+    if (!event.decision.allowed) this.#events.emit('refusal', event);
+    if (event.hasShadowRefusal) this.#events.emit('shadow', event);
   }
 
   /** The same middleware with a route's rules added, in one decision. A rule without a name takes `route`. */
@@ -66,7 +116,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
       const name = `${route.slice(0, MAX_ROUTE_NAME_LENGTH)}${index > 0 ? ` ${index + 1}` : ''}`;
       return typeof rule === 'object' && rule !== null ? { name, ...rule } : rule;
     });
-    return this.#derive([...this.#setup.book.rules, ...this.#setup.toRules(`${route}: rateLimit`, named)]);
+    return this.#derive([...this.#settings.ruleSet.rules, ...this.#settings.toRules(`${route}: rateLimit`, named)]);
   }
 
   /** The same middleware for a route that opts out of its rules. `refuse` still applies. */
@@ -76,21 +126,8 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
 
   /** The same middleware with only the rules that need no callback, to which every caller is anonymous. */
   withoutCallbacks(): Engine<Req, Res> {
-    const rules = this.#setup.book.rules.filter((rule) => !rule.hasCallbacks);
-    return this.#derive(rules, { identify: undefined, skip: undefined });
-  }
-
-  /**
-   * Decides a request and charges it. `earlier` is its `rateLimit` so far, from other middleware or this one.
-   * What a callback throws is thrown, or rejected with, and nothing is charged.
-   */
-  check(request: Req, earlier?: unknown): Checked<Req, Res> {
-    if (earlier === undefined) return this.#check(request);
-    if (Check.repeats(earlier, this.#setup)) return undefined;
-    return andThen(this.#check(request), (check) => {
-      check?.stackOn(earlier);
-      return check;
-    });
+    const rules = this.#settings.ruleSet.rules.filter((rule) => !rule.hasCallbacks);
+    return this.#derive(rules, { ...this.#settings, identify: undefined, skip: undefined });
   }
 
   async peek(rule: string, subject: Key | Subject<Req>): Promise<PeekDecision> {
@@ -106,104 +143,32 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   }
 
   on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void {
-    oneOf('event', name, [...OWN_EVENTS, ...STORE_EVENTS]);
-    if (!STORE_EVENTS.includes(name)) return this.#events.on(name, listener);
-    return this.store.on(name as keyof StoreEvents, listener as Listener<StoreEvents[keyof StoreEvents]>);
+    return listen(this.#events, this.store, name, listener);
   }
 
   describe(): Description {
-    return { name: this.#setup.name, rules: [...this.#rules.values()].map(describeRule) };
+    return { name: this.#settings.name, rules: [...this.#rules.values()].map(describeRule) };
   }
 
-  #derive(rules: readonly Rule<Req, Res>[], changes?: Partial<Setup<Req, Res>>): Engine<Req, Res> {
-    return new Engine({ ...this.#setup, ...withRules(rules), ...changes }, this);
+  #derive(rules: readonly Rule<Req, Res>[], settings = this.#settings): Engine<Req, Res> {
+    return new Engine(withRules(settings, rules), this);
   }
 
-  #check(request: Req): Checked<Req, Res> {
-    const startedAt = this.#events.listening ? performance.now() : undefined;
-    const visit = this.#visit(request);
-    if (visit instanceof Promise) return visit.then((made) => this.#match(made, startedAt));
-    return this.#match(visit, startedAt);
-  }
-
-  #visit(request: Req): MaybePromise<Visit<Req>> {
-    const setup = this.#setup;
-    if (setup.address === undefined) return new Visit(setup, request, undefined);
-    return andThen(adopt(setup.address(request)), (address) => {
-      if (typeof address === 'string' || isNothing(address)) return new Visit(setup, request, address || undefined);
-      throw invalid('INVALID_OPTION', "address's result", address, 'Give the address as a string, or nothing.');
-    });
-  }
-
-  #match(visit: Visit<Req>, startedAt: number | undefined): Checked<Req, Res> {
-    const { book, isRefused, isExempt, identify, skip, reader } = this.#setup;
-    if (isRefused?.(visit)) return this.#conclude(visit, [], undefined, startedAt);
-    const matches = book.match(visit);
-    if (matches.length === 0 || isExempt?.(visit)) return undefined;
-    const asksFirst = identify !== undefined || skip !== undefined || reader.givenCaller !== undefined;
-    return asksFirst ? this.#screen(visit, matches, startedAt) : this.#claim(visit, matches, startedAt);
-  }
-
-  /** Identifies the caller, and asks the `skip` beside `rules`. */
-  #screen(visit: Visit<Req>, matches: readonly Match<Req, Res>[], startedAt: number | undefined): Checked<Req, Res> {
-    const { skip } = this.#setup;
-    return andThen(this.#identify(visit), () => {
-      if (skip === undefined) return this.#claim(visit, matches, startedAt);
-      return andThen(adopt(skip(visit.request, visit)), (skipped) =>
-        skipped ? undefined : this.#claim(visit, matches, startedAt),
-      );
-    });
-  }
-
-  #identify(visit: Visit<Req>): MaybePromise<void> {
-    if (visit.isPreflight) return undefined;
-    const { identify, reader } = this.#setup;
-    const caller = adopt(reader.givenCaller?.(visit.request) ?? identify?.(visit.request, visit));
-    return caller instanceof Promise ? caller.then((found) => visit.setCaller(found)) : visit.setCaller(caller);
-  }
-
-  #claim(visit: Visit<Req>, matches: readonly Match<Req, Res>[], startedAt: number | undefined): Checked<Req, Res> {
-    const hits = claimAll(visit, matches);
-    return hits instanceof Promise
-      ? hits.then((made) => this.#decide(visit, made, startedAt))
-      : this.#decide(visit, hits, startedAt);
-  }
-
-  #decide(visit: Visit<Req>, hits: readonly Hit<Req, Res>[], startedAt: number | undefined): Checked<Req, Res> {
-    if (hits.length === 0) return undefined;
-    const outcome = decideAll(hits, true);
-    if (outcome instanceof Promise) return outcome.then((made) => this.#conclude(visit, hits, made, startedAt));
-    return this.#conclude(visit, hits, outcome, startedAt);
-  }
-
-  #conclude(
-    visit: Visit<Req>,
-    hits: readonly Hit<Req, Res>[],
-    outcome: LimiterDecision | undefined,
-    startedAt: number | undefined,
-  ): Check<Req, Res> {
-    const check = new Check(this.#setup, visit, hits, outcome);
-    if (startedAt !== undefined)
-      this.#announce(new CheckEvent(this.#setup, visit, hits, check, performance.now() - startedAt));
-    return check;
-  }
-
-  #announce(event: CheckEvent<Req, Res>): void {
-    this.#events.emit('decision', event);
-    if (!event.decision.allowed) this.#events.emit('refusal', event);
-    if (event.hasShadowRefusal) this.#events.emit('shadow', event);
-  }
-
-  async #counters(name: string, given: Key | Subject<Req>): Promise<Counters<Req, Res>> {
+  async #counters(name: string, given: Key | Subject<Req>): Promise<ClientCounters<Req, Res>> {
     const rule = this.#rules.get(name);
     if (rule === undefined) {
       throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#rules.keys()].map(show).join(', ')}.`);
     }
     const subject = toSubject(rule, given);
-    if (subject.request === undefined) return Counters.of(rule, subject, this.#setup);
-    const visit = await this.#visit(subject.request);
-    await this.#identify(visit);
-    const pattern = new RuleBook([rule]).match(visit)[0]?.pattern;
-    return Counters.ofHit(await rule.claimAlways(visit, pattern));
+    if (subject.request === undefined) return ClientCounters.of(rule, subject, this.#settings);
+    const context = new LazyContext(this.#settings, subject.request);
+    return ClientCounters.ofClaim(await claimOfRule(this.#settings, rule, context));
   }
+}
+
+/** Pairs each claim with its part of the limiter's decision. */
+function toParts<Req, Res>(claims: readonly RuleClaim<Req, Res>[], whole: LimiterDecision): RulePart<Req, Res>[] {
+  const { parts } = whole;
+  if (claims.length === 1) return [{ claim: claims[0], decision: parts[0] }];
+  return claims.map((claim, index) => ({ claim, decision: parts[index] }));
 }

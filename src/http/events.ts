@@ -1,31 +1,14 @@
-import type { Decision } from '../limiter/decision.js';
-import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { StoreEvents } from '../stores/store.js';
-import type { Visit } from './request-context.js';
+import type { LazyContext } from './request-context.js';
+import type { RequestDecision } from './request-decision.js';
 import { countedMethod } from './rules/methods.js';
-import { type Hit, routeOf } from './rules/rule.js';
+import { isEnforced } from './rules/part.js';
+import type { Pattern } from './rules/path-pattern.js';
+import type { RuleResult } from './rules/result.js';
+import { routeOf } from './rules/rule.js';
 import type { HttpDecision } from './types.js';
 
-/** What one rule said of a request. */
-export interface RuleResult {
-  /** The rule's name. */
-  readonly name: string;
-  /** Whether the request fitted this rule, even where another refused. For a shadow, whether it would have. */
-  readonly allowed: boolean;
-  readonly shadow: boolean;
-  readonly degraded: boolean;
-  /** The rest of this rule's own decision. */
-  readonly decision: Omit<Decision, 'name'>;
-  /** Who was counted: an address, `id:…`, `key:…` with a digest, or `preflight:…` with an address. */
-  readonly client: string;
-  /** The counter's key: the client, after the method and route where the rule has `per`. */
-  readonly key: string;
-  readonly cost: number;
-  /** The entry of the rule's `tiers` that applied, if one did. */
-  readonly tier: string | undefined;
-  /** A route pattern, or `'*'`. */
-  readonly route: string;
-}
+export type { RuleResult };
 
 /** A decided request, as listeners hear of it. Read what you need in the listener: most of it is worked out when read. */
 export interface RequestEvent {
@@ -48,7 +31,7 @@ export interface RequestEvent {
   readonly client: string;
   /** The client's address, as it is counted. */
   readonly address: string;
-  /** How long the check took, callbacks and store included. */
+  /** How long the decision took, callbacks and store included. */
   readonly durationMs: number;
 }
 
@@ -62,76 +45,25 @@ export interface RateLimitEvents extends StoreEvents {
   shadow: RequestEvent;
 }
 
-class HitResult<Req, Res> implements RuleResult {
+/** The event for a decision. Most fields are getters, so that a listener pays only for what it reads. */
+export class LazyRequestEvent<Req, Res> implements RequestEvent {
   declare readonly name: string;
-  declare readonly allowed: boolean;
-  declare readonly shadow: boolean;
-  declare readonly degraded: boolean;
-  declare readonly decision: LimiterDecision;
-  declare readonly client: string;
-  declare readonly key: string;
-  declare readonly cost: number;
-  declare readonly tier: string | undefined;
-  readonly #visit: Visit<Req>;
-  readonly #hit: Hit<Req, Res>;
-
-  constructor(visit: Visit<Req>, hit: Hit<Req, Res>, part: LimiterDecision) {
-    this.name = hit.rule.name;
-    this.allowed = part.allowed;
-    this.shadow = hit.limitSet.shadow;
-    this.degraded = part.degraded;
-    this.decision = part;
-    this.client = hit.client;
-    this.key = hit.key;
-    this.cost = hit.cost;
-    this.tier = hit.allowance.tier;
-    this.#visit = visit;
-    this.#hit = hit;
-  }
-
-  get route(): string {
-    return routeOf(this.#visit, this.#hit.pattern);
-  }
-}
-
-/** What the rule behind `hit` said. */
-export function toRuleResult<Req, Res>(visit: Visit<Req>, hit: Hit<Req, Res>, part: LimiterDecision): RuleResult {
-  return new HitResult(visit, hit, part);
-}
-
-/** What an event reads of a check. */
-export interface Decided<Req, Res> extends HttpDecision {
-  readonly status: number;
-  readonly rules: RuleResult[];
-  readonly bound: Hit<Req, Res> | undefined;
-}
-
-/** The event for a check. A listener pays only for what it reads. */
-export class CheckEvent<Req, Res> implements RequestEvent {
-  declare readonly name: string;
-  declare readonly decision: Decided<Req, Res>;
+  declare readonly decision: RequestDecision<Req, Res>;
   declare readonly tier: string;
   declare readonly durationMs: number;
-  readonly #visit: Visit<Req>;
-  readonly #hits: readonly Hit<Req, Res>[];
+  readonly #context: LazyContext<Req>;
   #rules: RuleResult[] | undefined;
   #endpoint: string | undefined;
 
-  constructor(
-    source: { readonly name: string; readonly tiers: ReadonlySet<string> },
-    visit: Visit<Req>,
-    hits: readonly Hit<Req, Res>[],
-    decision: Decided<Req, Res>,
-    durationMs: number,
-  ) {
-    const { id, tier } = visit;
+  constructor(context: LazyContext<Req>, decision: RequestDecision<Req, Res>, durationMs: number) {
+    const { id, tier } = context;
+    const { name, ruleSet } = decision.settings;
     const unlisted = id === undefined && tier === undefined ? 'anonymous' : 'default';
-    this.name = source.name;
+    this.name = name;
     this.decision = decision;
-    this.tier = tier !== undefined && source.tiers.has(tier) ? tier : unlisted;
+    this.tier = tier !== undefined && ruleSet.tierNames.has(tier) ? tier : unlisted;
     this.durationMs = durationMs;
-    this.#visit = visit;
-    this.#hits = hits;
+    this.#context = context;
   }
 
   get status(): number {
@@ -145,33 +77,33 @@ export class CheckEvent<Req, Res> implements RequestEvent {
 
   /** Whether a shadow rule would have refused the request. */
   get hasShadowRefusal(): boolean {
-    return (
-      this.#hits.some(({ limitSet }) => limitSet.shadow) && this.rules.some(({ shadow, allowed }) => shadow && !allowed)
-    );
+    return this.decision.parts.some((part) => !part.decision.allowed && !isEnforced(part));
   }
 
   get method(): string {
-    return countedMethod(this.#visit.method);
+    return countedMethod(this.#context.method);
   }
 
   get path(): string {
-    return this.#visit.path;
+    return this.#context.path;
   }
 
   get endpoint(): string {
     if (this.#endpoint === undefined) {
-      let best = this.#hits[0]?.pattern;
-      for (const { pattern } of this.#hits) if (pattern && (!best || pattern.rank < best.rank)) best = pattern;
-      this.#endpoint = routeOf(this.#visit, best);
+      let best: Pattern | undefined;
+      for (const { claim } of this.decision.parts) {
+        if (claim.pattern && (!best || claim.pattern.rank < best.rank)) best = claim.pattern;
+      }
+      this.#endpoint = routeOf(this.#context, best);
     }
     return this.#endpoint;
   }
 
   get client(): string {
-    return this.decision.bound?.client ?? this.#visit.address;
+    return this.decision.bindingPart?.claim.client ?? this.#context.address;
   }
 
   get address(): string {
-    return this.#visit.address;
+    return this.#context.address;
   }
 }

@@ -1,36 +1,35 @@
 import { invalid } from '../common/errors.js';
+import { pathOf } from '../common/url.js';
 import { idClient, notACaller, toText } from './identity/client-key.js';
 import type { AddressFinder } from './identity/proxy.js';
 import type { Reader } from './reader.js';
-import { pathOf } from './rules/path-variants.js';
 import type { Caller, RequestContext } from './types.js';
 import { isNothing } from './user-input.js';
 
 /** How one middleware reads its requests. */
-export interface Site<Req> {
+export interface ContextSettings<Req> {
   readonly reader: Reader<Req>;
   readonly findAddress: AddressFinder<Req>;
   readonly keyAddress: (address: string | undefined) => string;
 }
 
 /** One request as callbacks see it. Nothing is worked out until it is read. */
-export class Visit<Req> implements RequestContext {
+export class LazyContext<Req> implements RequestContext {
   readonly method: string;
   id: string | undefined = undefined;
   tier: string | undefined = undefined;
-  readonly #site: Site<Req>;
+  readonly #settings: ContextSettings<Req>;
   readonly #request: Req;
-  readonly #optionAddress: string | undefined;
+  /** The result of the `address` option. */
+  #optionAddress: string | undefined;
   #path: string | undefined;
   #fullAddress: string | undefined;
   #address: string | undefined;
 
-  /** `optionAddress` is the result of the `address` option. */
-  constructor(site: Site<Req>, request: Req, optionAddress: string | undefined) {
-    this.method = site.reader.method(request);
-    this.#site = site;
+  constructor(settings: ContextSettings<Req>, request: Req) {
+    this.method = settings.reader.method(request);
+    this.#settings = settings;
     this.#request = request;
-    this.#optionAddress = optionAddress;
   }
 
   get request(): Req {
@@ -38,7 +37,7 @@ export class Visit<Req> implements RequestContext {
   }
 
   get reader(): Reader<Req> {
-    return this.#site.reader;
+    return this.#settings.reader;
   }
 
   get path(): string {
@@ -47,7 +46,7 @@ export class Visit<Req> implements RequestContext {
   }
 
   get address(): string {
-    this.#address ??= this.#site.keyAddress(this.fullAddress);
+    this.#address ??= this.#settings.keyAddress(this.fullAddress);
     return this.#address;
   }
 
@@ -59,23 +58,33 @@ export class Visit<Req> implements RequestContext {
   /** The client's address as it was written, before it is keyed. */
   get fullAddress(): string | undefined {
     this.#fullAddress ??=
-      this.reader.givenAddress?.(this.#request) ?? this.#site.findAddress(this.#request, this.#optionAddress);
+      this.reader.givenAddress?.(this.#request) ?? this.#settings.findAddress(this.#request, this.#optionAddress);
     return this.#fullAddress;
   }
 
-  /** Whether the client's address is that of the connection, with no proxy's word taken. */
+  /** Whether the client's address is that of the connection, and not one from a forwarding header. */
   get isFromPeer(): boolean {
     return this.fullAddress === (this.#optionAddress ?? this.reader.peer?.(this.#request));
   }
 
   /** What a rule counts by when it has no `key`. */
   get client(): string {
+    if (this.isPreflight) return `preflight:${this.address}`;
     return this.id === undefined ? this.address : idClient(this.id);
   }
 
-  /** Whether a browser is asking for leave to send a request, which carries no credentials. */
+  /** Whether it is a CORS preflight, in which a browser asks whether it may send a request. */
   get isPreflight(): boolean {
     return this.method === 'OPTIONS' && hasPreflightForm(this.header);
+  }
+
+  /** Takes the result of the `address` option. */
+  setPeer(address: unknown): void {
+    if (isNothing(address)) return;
+    if (typeof address !== 'string') {
+      throw invalid('INVALID_OPTION', "address's result", address, 'Give the address as a string, or nothing.');
+    }
+    this.#optionAddress = address;
   }
 
   /** Takes the result of `identify`. */
@@ -97,7 +106,7 @@ export class Visit<Req> implements RequestContext {
   }
 }
 
-/** A preflight has no body. One with a body could be meant for a handler that takes any method, and dodge `key`. */
+/** A request with a body is no preflight: it could reach a handler that takes any method, and so avoid `key`. */
 function hasPreflightForm(header: RequestContext['header']): boolean {
   const hasBody = Number(header('content-length')) > 0 || header('transfer-encoding') !== undefined;
   return !hasBody && header('origin') !== undefined && header('access-control-request-method') !== undefined;

@@ -1,41 +1,28 @@
+import { brand } from '../common/brand.js';
 import { invalid } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
 import { binding, type LimitStatus, type Reason } from '../limiter/decision.js';
 import { toCost } from '../limiter/input.js';
 import type { LimiterDecision } from '../limiter/limiter-decision.js';
-import { type RuleResult, toRuleResult } from './events.js';
-import type { Visit } from './request-context.js';
+import type { LazyContext } from './request-context.js';
 import { Charge } from './response/charges.js';
-import { type HeaderSink, recordSink, type Styles } from './response/headers.js';
-import { type Entry, limitsOf, writeHeaders } from './response/limit-headers.js';
-import { type Refusal, refuse } from './response/refusal.js';
-import type { Hit } from './rules/rule.js';
-import type { HttpDecision, Respond } from './types.js';
+import { type HeaderSink, recordSink } from './response/headers.js';
+import { writeLimitHeaders } from './response/limit-headers.js';
+import { type Refusal, type Rejection, toRefusal } from './response/refusal.js';
+import { bindingPart, isEnforced, namedLimits, type RulePart, shownTier } from './rules/part.js';
+import { RulePartResult, type RuleResult } from './rules/result.js';
+import type { EngineSettings } from './settings.js';
+import type { HttpDecision } from './types.js';
 
-/** What a check needs of the middleware that made it. */
-export interface Checker<Req> {
-  /** Its identity tells one middleware from another. */
-  readonly origin: object;
-  readonly styles: Styles | undefined;
-  readonly respond: Respond<Req> | undefined;
-  /** Whether any of its rules has a `cost`. */
-  readonly hasCost: boolean;
-  hasRule(name: string): boolean;
-}
+/**
+ * One middleware's decision on one request. Applications see it as an `HttpDecision`, and the rest is for adapters.
+ * That rest is behind getters, so that it stays out of the decision's JSON.
+ */
+export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecision {
+  static {
+    brand(RequestDecision, 'RequestDecision');
+  }
 
-/** The decision on an address in `refuse`. */
-const FORBIDDEN = {
-  allowed: false,
-  limit: 0,
-  remaining: 0,
-  retryAfterMs: Infinity,
-  resetAfterMs: 0,
-  reason: 'blocked',
-  degraded: false,
-} as const;
-
-/** One middleware's decision on one request. Applications see it as an `HttpDecision`; the rest is for adapters. */
-export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   // Declared, not initialised, so that each is written once.
   declare readonly allowed: boolean;
   declare readonly limit: number;
@@ -46,99 +33,120 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
   declare readonly degraded: boolean;
   declare readonly name: string;
   declare tier: string | undefined;
-  readonly #checker: Checker<Req>;
-  readonly #visit: Visit<Req>;
-  readonly #hits: readonly Hit<Req, Res>[];
-  readonly #outcome: LimiterDecision | undefined;
-  /** The hit whose limit binds. */
-  readonly #bound: Hit<Req, Res> | undefined;
-  /** Every check of the request, once there are several. */
-  #stack: Check<Req, Res>[] | undefined;
+  readonly #settings: EngineSettings<Req, Res>;
+  readonly #context: LazyContext<Req>;
+  readonly #parts: readonly RulePart<Req, Res>[];
+  readonly #enforcedParts: readonly RulePart<Req, Res>[];
+  readonly #bindingPart: RulePart<Req, Res> | undefined;
+  readonly #rejection: Rejection | undefined;
+  #stack: readonly RequestDecision<Req, Res>[] | undefined;
   #charges: Charge<Req, Res>[] | undefined;
 
-  /** With no `outcome`, and so no hits, it is the refusal of a listed address. */
+  /** `whole` is the limiter's decision over all the `parts`; or, if there are none, the rejection. */
   constructor(
-    checker: Checker<Req>,
-    visit: Visit<Req>,
-    hits: readonly Hit<Req, Res>[],
-    outcome: LimiterDecision | undefined,
+    settings: EngineSettings<Req, Res>,
+    context: LazyContext<Req>,
+    parts: readonly RulePart<Req, Res>[],
+    whole: LimiterDecision | Rejection,
   ) {
-    const from = outcome ?? FORBIDDEN;
-    const bound = hits.length === 1 ? hits[0] : hits.find(({ limitSet }) => limitSet === outcome?.limitSet);
-    this.allowed = from.allowed;
-    this.limit = from.limit;
-    this.remaining = from.remaining;
-    this.retryAfterMs = from.retryAfterMs;
-    this.resetAfterMs = from.resetAfterMs;
-    this.reason = from.reason;
-    this.degraded = from.degraded;
-    this.name = bound?.rule.name ?? 'refuse';
-    this.tier = bound?.allowance.tier ?? (hits.length > 1 ? hits.find(hasTier)?.allowance.tier : undefined);
-    this.#checker = checker;
-    this.#visit = visit;
-    this.#hits = hits;
-    this.#outcome = outcome;
-    this.#bound = bound;
-  }
-
-  /** Whether a middleware has already decided the request whose `rateLimit` is `earlier`. */
-  static repeats(earlier: unknown, { origin }: { origin: object }): boolean {
-    return earlier instanceof Check && earlier.#all.some((check) => check.#checker.origin === origin);
+    const enforced = parts.every(isEnforced) ? parts : parts.filter(isEnforced);
+    const part: RulePart<Req, Res> | undefined = bindingPart(enforced) ?? parts[0];
+    this.allowed = whole.allowed;
+    this.limit = whole.limit;
+    this.remaining = whole.remaining;
+    this.retryAfterMs = whole.retryAfterMs;
+    this.resetAfterMs = whole.resetAfterMs;
+    this.reason = whole.reason;
+    this.degraded = whole.degraded;
+    this.name = part?.claim.rule.name ?? whole.name;
+    this.tier = shownTier(part, enforced)?.name;
+    this.#settings = settings;
+    this.#context = context;
+    this.#parts = parts;
+    this.#enforcedParts = enforced;
+    this.#bindingPart = part;
+    this.#rejection = part === undefined ? (whole as Rejection) : undefined;
   }
 
   get limits(): LimitStatus[] {
-    return this.#all.flatMap((check) => check.#entries.flatMap(limitsOf));
+    const parts = this.stack.flatMap(({ enforcedParts }) => enforcedParts);
+    return parts.flatMap(({ claim, decision }) => namedLimits(decision, claim.policyHeader));
   }
 
   /** The status of a refusal, or 200. */
   get status(): number {
     if (this.allowed) return 200;
-    if (this.#outcome === undefined) return 403;
-    return this.reason === 'store-error' ? 503 : 429;
+    return this.#rejection?.status ?? (this.reason === 'store-error' ? 503 : 429);
   }
 
   /** What each rule that applied said, shadows included. Built when read. */
   get rules(): RuleResult[] {
-    const parts = this.#outcome?.parts ?? [];
-    return this.#hits.map((hit, index) => toRuleResult(this.#visit, hit, parts[index]));
+    return this.#parts.map((part) => new RulePartResult(this.#context, part));
   }
 
-  /** The hit whose limit binds, unless the address was refused. */
-  get bound(): Hit<Req, Res> | undefined {
-    return this.#bound;
+  /** The settings of the middleware that decided. */
+  get settings(): EngineSettings<Req, Res> {
+    return this.#settings;
   }
 
-  /** What the request's `rateLimit` should be: the binding one of its checks. */
+  /** One part for each rule that applied, in the order of the rules. A rejection has none. */
+  get parts(): readonly RulePart<Req, Res>[] {
+    return this.#parts;
+  }
+
+  /** The parts of the rules that are not shadows. */
+  get enforcedParts(): readonly RulePart<Req, Res>[] {
+    return this.#enforcedParts;
+  }
+
+  /** The part that the decision's fields describe. */
+  get bindingPart(): RulePart<Req, Res> | undefined {
+    return this.#bindingPart;
+  }
+
+  /** The decisions of every middleware that the request has met, in order, this one included. */
+  get stack(): readonly RequestDecision<Req, Res>[] {
+    return this.#stack ?? [this];
+  }
+
+  set stack(stack: readonly RequestDecision<Req, Res>[]) {
+    this.#stack = stack;
+    // Whichever decision is the binding one, it must name the same tier as the headers.
+    const parts = stack.flatMap(({ enforcedParts }) => enforcedParts);
+    this.tier ??= shownTier(this.#bindingPart, parts)?.name;
+  }
+
+  /** What the request's `rateLimit` should be: the binding decision of its stack. */
   get binding(): HttpDecision {
     return this.#stack === undefined ? this : binding(this.#stack);
   }
 
-  /** Whether `finish` must be called, because a rule has `count`. */
-  get awaitsResponse(): boolean {
-    return this.allowed && this.#hits.some(isProvisional);
+  /** What each rule charged. A refused request has no charges. */
+  get charges(): readonly Charge<Req, Res>[] {
+    this.#charges ??= this.allowed ? this.#parts.map((part) => new Charge(part)) : [];
+    return this.#charges;
   }
 
-  /** Joins the checks that other middleware made of the same request. `earlier` is its `rateLimit` so far. */
-  stackOn(earlier: unknown): void {
-    if (!(earlier instanceof Check)) return;
-    const stack = [...earlier.#all, this];
-    // Whichever binds, the request's `rateLimit` names the tier that its headers do.
-    const tier = stack.find((check) => check.tier !== undefined)?.tier;
-    for (const check of stack) {
-      check.#stack = stack;
-      check.tier ??= tier;
+  /** Whether `finish` must be called, because a rule has `count`. */
+  get awaitsResponse(): boolean {
+    return this.allowed && this.#parts.some(({ claim }) => claim.limitSet.provisional);
+  }
+
+  /** Writes the limit headers. They describe the binding limit among all the middleware that send headers. */
+  writeHeaders<Target>(sink: HeaderSink<Target>, target: Target): void {
+    if (this.#stack === undefined) {
+      const { styles } = this.#settings;
+      if (styles !== undefined) writeLimitHeaders(sink, target, styles, this.#enforcedParts);
+      return;
+    }
+    // The styles of every middleware are written again, so that no header describes a limit that no longer binds.
+    const parts = this.#stack.flatMap(({ settings, enforcedParts }) => (settings.styles ? enforcedParts : []));
+    for (const { settings } of this.#stack) {
+      if (settings.styles !== undefined) writeLimitHeaders(sink, target, settings.styles, parts);
     }
   }
 
-  /** Writes the limit's headers: those of the binding limit among all middleware that send any. */
-  writeHeaders<Target>(sink: HeaderSink<Target>, target: Target): void {
-    const { styles } = this.#checker;
-    if (this.#stack === undefined) {
-      if (styles !== undefined) writeHeaders(sink, target, styles, this.#entries);
-    } else this.#writeStacked(sink, target);
-  }
-
-  /** The limit's headers, as an object. */
+  /** The limit headers, as an object. */
   headers(): Record<string, string> {
     const headers = {};
     this.writeHeaders(recordSink, headers);
@@ -147,7 +155,8 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
 
   /** The status, further headers and body for a request that is not allowed. */
   refusal(): MaybePromise<Refusal> {
-    return refuse(this.#visit, this, this.status, this.#bound?.rule.respond ?? this.#checker.respond);
+    const respond = this.#bindingPart?.claim.rule.respond ?? this.#settings.respond;
+    return toRefusal(this.#context, this, this.status, respond);
   }
 
   /**
@@ -156,54 +165,24 @@ export class Check<Req = unknown, Res = unknown> implements HttpDecision {
    */
   finish(status: number | undefined, response: Res): MaybePromise<unknown> {
     if (!this.awaitsResponse) return undefined;
-    const pending = this.#ownCharges.map((charge) => charge.finish(this.#visit, status, response));
+    const pending = this.charges.map((charge) => charge.finish(this.#context, status, response));
     return pending.some(Boolean) ? Promise.all(pending) : undefined;
   }
 
-  async settle(cost: number, rule?: string): Promise<boolean> {
+  async settle(cost: number, name?: string): Promise<boolean> {
     toCost(cost);
-    const all = this.#all.flatMap((check) => (check.allowed ? check.#ownCharges : []));
-    const chosen = all.filter(({ hit }) => (rule === undefined ? hit.rule.cost !== undefined : hit.rule.name === rule));
-    if (rule !== undefined && !this.#all.some((check) => check.#checker.hasRule(rule))) {
-      throw invalid('UNKNOWN_RULE', 'rule', rule, 'Pass the name of a rule that guards this request.');
+    const rules = this.stack.flatMap(({ settings }) => settings.ruleSet.rules);
+    const chosen = rules.filter((rule) => (name === undefined ? rule.cost !== undefined : rule.name === name));
+    if (name !== undefined && chosen.length === 0) {
+      throw invalid(
+        'UNKNOWN_RULE',
+        'rule',
+        name,
+        'Pass the name of a rule of the middleware that decided this request.',
+      );
     }
-    const byCost = rule !== undefined || this.#all.some((check) => check.#checker.hasCost);
-    const settled = await Promise.all((byCost ? chosen : all).map((charge) => charge.settle(cost)));
-    return settled.includes(true);
+    const all = this.stack.flatMap(({ charges }) => charges);
+    const charges = chosen.length === 0 ? all : all.filter(({ rule }) => chosen.includes(rule));
+    return (await Promise.all(charges.map((charge) => charge.settle(cost)))).includes(true);
   }
-
-  /** Each writes its own styles, so that no header is left describing a limit that no longer binds. */
-  #writeStacked<Target>(sink: HeaderSink<Target>, target: Target): void {
-    const shown = this.#all.filter((check) => check.#checker.styles !== undefined);
-    const entries = shown.flatMap((check) => check.#entries);
-    for (const check of shown) writeHeaders(sink, target, check.#checker.styles as Styles, entries);
-  }
-
-  get #all(): readonly Check<Req, Res>[] {
-    return this.#stack ?? [this];
-  }
-
-  /** The enforced rules' parts. */
-  get #entries(): Entry[] {
-    const hits = this.#hits;
-    const outcome = this.#outcome as LimiterDecision;
-    return hits.length === 1 && !hits[0].limitSet.shadow ? [{ hit: hits[0], part: outcome }] : enforced(hits, outcome);
-  }
-
-  get #ownCharges(): Charge<Req, Res>[] {
-    this.#charges ??= this.#hits.map((hit, index) => new Charge(hit, (this.#outcome as LimiterDecision).parts[index]));
-    return this.#charges;
-  }
-}
-
-function enforced<Req, Res>(hits: readonly Hit<Req, Res>[], outcome: LimiterDecision): Entry[] {
-  return hits.map((hit, index) => ({ hit, part: outcome.parts[index] })).filter(({ hit }) => !hit.limitSet.shadow);
-}
-
-function hasTier<Req, Res>({ allowance, limitSet }: Hit<Req, Res>): boolean {
-  return allowance.tier !== undefined && !limitSet.shadow;
-}
-
-function isProvisional<Req, Res>({ limitSet }: Hit<Req, Res>): boolean {
-  return limitSet.provisional;
 }

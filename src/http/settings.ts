@@ -2,17 +2,16 @@ import { HeadgateError, invalid } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
 import { toNamedStore, toPolicy } from '../limiter/limit-set.js';
 import type { Store } from '../stores/store.js';
-import { toExempt, toRefused, type VisitTest } from './identity/access-lists.js';
+import { type RequestTest, toExempt, toRefused } from './identity/access-lists.js';
 import { addressKeyer } from './identity/address.js';
 import { addressFinder } from './identity/proxy.js';
 import type { Reader } from './reader.js';
-import type { Site } from './request-context.js';
-import type { Checker } from './request-decision.js';
-import { toStyles } from './response/headers.js';
+import type { ContextSettings } from './request-context.js';
+import { type HeaderStyles, toHeaderStyles } from './response/headers.js';
 import { RULE_OPTIONS, toRespond } from './rules/options.js';
 import { Rule } from './rules/rule.js';
-import { RuleBook } from './rules/rule-set.js';
-import type { MiddlewareOptions, RateLimitOptions, RuleList, RuleOptions } from './types.js';
+import { RuleSet } from './rules/rule-set.js';
+import type { MiddlewareOptions, RateLimitOptions, Respond, RuleList, RuleOptions } from './types.js';
 import { optionalFunction, toList } from './user-input.js';
 
 const MIDDLEWARE_OPTIONS = [
@@ -30,24 +29,31 @@ const MIDDLEWARE_OPTIONS = [
 const LIST_OPTIONS = ['name', 'rules', 'skip', 'onStoreError', 'respond'];
 
 /** A middleware's options, checked and made ready. */
-export interface Setup<Req, Res> extends Checker<Req>, Site<Req> {
+export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
+  /** Tells one middleware from another. The engines of a middleware's routes share it. */
+  readonly id: symbol;
   readonly name: string;
   readonly store: Store;
-  readonly book: RuleBook<Req, Res>;
+  readonly ruleSet: RuleSet<Req, Res>;
+  /** Whether there is an `identify`, a `skip`, or a rule with a function that reads the request. */
+  readonly hasCallbacks: boolean;
   /** Makes a list of rules for this middleware. `option` names the list in errors. */
   toRules(option: string, list: unknown): Rule<Req, Res>[];
-  /** Every tier that a rule lists. */
-  readonly tiers: ReadonlySet<string>;
+  readonly styles: HeaderStyles | undefined;
+  readonly respond: Respond<Req> | undefined;
   readonly address: MiddlewareOptions<Req>['address'];
   readonly identify: MiddlewareOptions<Req>['identify'];
   /** The `skip` beside `rules`. */
   readonly skip: RuleList<Req, Res>['skip'];
-  readonly isRefused: VisitTest<Req> | undefined;
-  readonly isExempt: VisitTest<Req> | undefined;
+  readonly isRefused: RequestTest<Req> | undefined;
+  readonly isExempt: RequestTest<Req> | undefined;
 }
 
 /** Does all the work that needs no request. Wrong options throw here. */
-export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: Reader<Req>): Setup<Req, Res> {
+export function toSettings<Req, Res>(
+  options: RateLimitOptions<Req, Res>,
+  reader: Reader<Req>,
+): EngineSettings<Req, Res> {
   if (options instanceof Promise) throw invalid('INVALID_OPTION', 'options', options, 'It is a promise: await it.');
   const list = typeof options === 'object' && options !== null && 'rules' in options ? options : undefined;
   const known = [...(list === undefined ? RULE_OPTIONS : LIST_OPTIONS), ...MIDDLEWARE_OPTIONS];
@@ -55,14 +61,13 @@ export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: R
   const { name, store } = toNamedStore('middleware', options);
   const toRules = ruleReader(options, name, store);
   const rules = list === undefined ? [loneRule(options, name, store)] : toRules('rules', list.rules);
-  return {
+  const settings = {
+    id: Symbol(name),
     name,
     store,
     reader,
     toRules,
-    origin: {},
-    ...withRules(rules),
-    styles: toStyles(options.headers),
+    styles: toHeaderStyles(options.headers),
     respond: toRespond(options.respond),
     identify: optionalFunction('identify', options.identify),
     skip: optionalFunction('skip', list?.skip),
@@ -72,44 +77,42 @@ export function toSetup<Req, Res>(options: RateLimitOptions<Req, Res>, reader: R
     isRefused: toRefused(options),
     isExempt: toExempt(options),
   };
+  return withRules(settings, rules);
 }
 
-/** The part of a set-up that follows from its rules. */
+/** `settings`, with `rules` in place of any that it has. */
 export function withRules<Req, Res>(
+  settings: Omit<EngineSettings<Req, Res>, 'ruleSet' | 'hasCallbacks'>,
   rules: readonly Rule<Req, Res>[],
-): Pick<Setup<Req, Res>, 'book' | 'tiers' | 'hasCost' | 'hasRule'> {
-  return {
-    book: new RuleBook(rules),
-    tiers: new Set(rules.flatMap(({ tiers }) => [...tiers.keys()])),
-    hasCost: rules.some(({ cost }) => cost !== undefined),
-    hasRule: (wanted) => rules.some(({ name }) => name === wanted),
-  };
+): EngineSettings<Req, Res> {
+  const hasCallbacks = Boolean(settings.identify ?? settings.skip) || rules.some((rule) => rule.hasCallbacks);
+  return { ...settings, ruleSet: new RuleSet(rules), hasCallbacks };
 }
 
-/** A middleware's name with no slash, which separates it from its rules' names in the store. */
+/** A middleware's name with its slashes escaped, because in the store a slash separates it from a rule's name. */
 function storedName(name: string): string {
   return name.replace(/[%/]/g, encodeURIComponent);
 }
 
 function loneRule<Req, Res>(options: RateLimitOptions<Req, Res>, name: string, store: Store): Rule<Req, Res> {
   const fields = Object.fromEntries(Object.entries(options).filter(([option]) => RULE_OPTIONS.includes(option)));
-  const setting = { store, preflight: options.preflight, storedName: (): string => storedName(name) };
-  return new Rule({ ...fields, name } as RuleOptions<Req, Res>, setting);
+  const owner = { store, preflight: options.preflight, storedName: (): string => storedName(name) };
+  return new Rule({ ...fields, name } as RuleOptions<Req, Res>, owner);
 }
 
 function ruleReader<Req, Res>(
   { onStoreError, preflight }: RateLimitOptions<Req, Res>,
   name: string,
   store: Store,
-): Setup<Req, Res>['toRules'] {
+): EngineSettings<Req, Res>['toRules'] {
   const policy = toPolicy(onStoreError);
-  const setting = { store, preflight, storedName: (rule: string): string => `${storedName(name)}/${rule}` };
+  const owner = { store, preflight, storedName: (rule: string): string => `${storedName(name)}/${rule}` };
   return (option, list) =>
     toList(option, list, "[{ name: 'api', limit: '100/1m' }]").map((each, index) => {
       try {
         checkOptions('A rule', each, RULE_OPTIONS);
         const rule = each as RuleOptions<Req, Res>;
-        return new Rule({ ...rule, onStoreError: rule.onStoreError ?? policy }, setting);
+        return new Rule({ ...rule, onStoreError: rule.onStoreError ?? policy }, owner);
       } catch (error) {
         if (!(error instanceof HeadgateError)) throw error;
         const details = { option: `${option}[${index}].${error.option}`, value: error.value };

@@ -78,7 +78,7 @@ export type Dimension = 'method' | 'route';
 export interface RuleOptions<Req = unknown, Res = unknown> {
   /** Names the rule's counters, and shows in headers and metrics. By default, its methods and paths. */
   name?: string;
-  /** The limit. With `tiers`, that of callers nobody knows. */
+  /** The limit. With `tiers`, it is the limit of anonymous callers. */
   limit: LimitSpec | Callback<Req, LimitSpec>;
   /** Limits by the caller's tier. A known caller whose tier is not listed gets `default`, else `limit`. */
   tiers?: Readonly<Record<string, LimitSpec | Callback<Req, LimitSpec>>>;

@@ -3,10 +3,14 @@ import type { MaybePromise } from '../common/maybe-promise.js';
 import { checkFunction } from '../common/options.js';
 import type { Nothing } from './types.js';
 
-/** A callback's result, with any thenable made a promise: database clients return thenables of their own. */
+/** Whether a callback's result must be awaited. Database clients return thenables that are not promises. */
+export function isThenable(result: unknown): result is PromiseLike<unknown> {
+  return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+/** A callback's result, with any thenable made a promise. */
 export function adopt<Value>(result: Value | PromiseLike<Value>): MaybePromise<Value> {
-  const thenable = typeof (result as PromiseLike<Value> | undefined)?.then === 'function';
-  return thenable ? Promise.resolve(result) : (result as Value);
+  return (isThenable(result) ? Promise.resolve(result) : result) as MaybePromise<Value>;
 }
 
 /** Whether a callback had no answer. 0 is an answer. */

@@ -1,3 +1,4 @@
+import { brand } from '../common/brand.js';
 import { invalid } from '../common/errors.js';
 import type { Decider, LimitResult, StoreResult } from '../stores/store.js';
 import { binding, type Decision, type LimitStatus, type Reason, type Status } from './decision.js';
@@ -37,6 +38,10 @@ function standing({ size, room, resetAfterMs, waitMs }: LimitResult, blockedMs: 
  * The commonest, for one limit, is this object alone.
  */
 export class LimiterDecision implements Decision {
+  static {
+    brand(LimiterDecision, 'LimiterDecision');
+  }
+
   // Declared, not initialised, so that each is written once.
   declare allowed: boolean;
   declare limit: number;

@@ -1,9 +1,11 @@
+import { brand } from '../common/brand.js';
 import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter, type Listener } from '../common/emitter.js';
 import { HeadgateError, invalid } from '../common/errors.js';
+import { listen } from '../common/listen.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
-import { checkFunction, checkOptions, oneOf, wholeNumber } from '../common/options.js';
-import type { Store, StoreEvents } from '../stores/store.js';
+import { checkFunction, checkOptions, wholeNumber } from '../common/options.js';
+import type { Store } from '../stores/store.js';
 import { adjustAll } from './adjust.js';
 import { decideOne } from './decide.js';
 import type { Decision } from './decision.js';
@@ -29,10 +31,13 @@ export function createLimiter(options: LimiterOptions): Limiter {
 
 const CALL_OPTIONS = ['cost', 'limit'];
 const OWN_EVENTS = ['decision', 'refusal'] as const;
-const STORE_EVENTS = ['down', 'up', 'error'] as const;
 
 /** The `Limiter` over a gate. What the interface does not list is for `consumeAll`. */
 export class StoreLimiter implements Limiter {
+  static {
+    brand(StoreLimiter, 'Limiter');
+  }
+
   readonly name: string;
   readonly store: Store;
   readonly #limitSet: BoundLimitSet;
@@ -112,9 +117,7 @@ export class StoreLimiter implements Limiter {
   }
 
   on<Name extends keyof LimiterEvents>(name: Name, listener: Listener<LimiterEvents[Name]>): () => void {
-    const event = oneOf('event', name, [...OWN_EVENTS, ...STORE_EVENTS]);
-    if (event === 'decision' || event === 'refusal') return this.#events.on(name, listener);
-    return this.store.on(event, listener as Listener<StoreEvents[keyof StoreEvents]>);
+    return listen(this.#events, this.store, name, listener);
   }
 
   limitSetFor(limit: unknown): BoundLimitSet {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { parseDuration } from '../common/duration.js';
 import { toRanges } from '../http/identity/ranges.js';
-import { toStyles } from '../http/response/headers.js';
+import { toHeaderStyles } from '../http/response/headers.js';
 import { toMethods } from '../http/rules/methods.js';
 import { toPattern } from '../http/rules/path-pattern.js';
 import { checkedString, choice, headerName, name, readBy, sha256 } from './fields.js';
@@ -76,7 +76,7 @@ const exempt = z.strictObject({
 const HEADERS_REMEDY = 'Write false, or a list such as [legacy, draft-8].';
 const headers = z
   .union([z.literal(false), z.array(choice(['legacy', 'draft-6', 'draft-7', 'draft-8', 'draft-12']))], HEADERS_REMEDY)
-  .transform(readBy((styles) => (toStyles(styles) === undefined ? false : styles)));
+  .transform(readBy((styles) => (toHeaderStyles(styles) === undefined ? false : styles)));
 
 const trustProxy = z.union(
   [z.int().min(0), z.literal(false), ranges],

@@ -62,12 +62,6 @@ export function toField(field: string, value: unknown, example?: string): string
   throw invalid('INVALID_OPTION', field, value, remedy);
 }
 
-/** The request's path, without its query. */
-export function pathOf({ url = '' }: IncomingMessage): string {
-  const end = url.indexOf('?');
-  return end < 0 ? url : url.slice(0, end);
-}
-
 /** Throws unless the request has one of the `methods`. */
 export function expectMethod({ method = '' }: IncomingMessage, methods: readonly string[]): void {
   if (!methods.includes(method))

@@ -8,8 +8,8 @@ import { fastifyResponder } from './reader.js';
 // An `onSend` hook would see that answer, but it would slow every route, and Fastify runs the handler of a request
 // whose answer is waiting in one. So the reply's own `send` is intercepted, on those requests alone.
 
-/** What would tell a refused client how its request had fared. */
-const TELLTALE_HEADERS = ['location', 'www-authenticate', 'content-encoding'];
+/** Headers that would tell a refused client what the replaced answer was. */
+const REVEALING_HEADERS = ['location', 'www-authenticate', 'content-encoding'];
 
 /**
  * Decides the request when something answers it, and puts a refusal in that answer's place.
@@ -54,7 +54,7 @@ function decideEarly(
 ): void {
   const responder: Responder<FastifyReply> = { ...fastifyResponder, send: (_reply, refusal) => answer(refusal) };
   admit(engine, responder, request, reply, (error) => {
-    // A callback may fail for want of the body or the user. The rules that need neither still apply.
+    // A callback may fail because the body or the user is missing. The rules that need neither still apply.
     if (error === undefined) answer();
     else admit(engine.withoutCallbacks(), responder, request, reply, () => answer());
   });
@@ -62,7 +62,7 @@ function decideEarly(
 
 /** Gives the reply a refusal's status and headers in place of another answer's, and returns the body. */
 function prepareRefusal(reply: FastifyReply, { status, headers, body }: Refusal): string {
-  for (const name of TELLTALE_HEADERS) reply.removeHeader(name);
+  for (const name of REVEALING_HEADERS) reply.removeHeader(name);
   reply.code(status).headers(headers);
   return body;
 }

@@ -58,7 +58,7 @@ interface Route {
 type Marked = FastifyRequest & Record<symbol, { readonly engine: FastifyEngine; arrive(): void } | null>;
 
 /**
- * Makes a plugin for Fastify 5, which guards every route in the scope it is registered in.
+ * Makes a plugin for Fastify 5, which limits every route in the scope it is registered in.
  * Wrong options throw here, as a `HeadgateError`.
  *
  * @example

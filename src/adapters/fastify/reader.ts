@@ -1,12 +1,12 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { pathOf } from '../../common/url.js';
 import { nearestEntry } from '../../http/identity/proxy.js';
 import { type Reader, readHeader } from '../../http/reader.js';
 import { LOWER_CASE_NAMES } from '../../http/response/headers.js';
-import { pathOf } from '../../http/rules/path-variants.js';
 import type { Responder } from '../shared/node.js';
 import { STRANGER, TOO_MANY_HOPS, trustsAll } from '../shared/trust.js';
 
-/** Fastify does not show its `trustProxy`, so its own `ips` is asked about a request that strangers forwarded. */
+/** Fastify does not show its `trustProxy` setting, so this tries it on a made-up request from unknown proxies. */
 function believesStrangers(request: FastifyRequest): boolean {
   const headers = { 'x-forwarded-for': Array(TOO_MANY_HOPS).fill(STRANGER).join() };
   const raw = { headers, socket: { remoteAddress: STRANGER } };

@@ -8,7 +8,7 @@ const SKIP = 'headgate:skip';
 const reflector = new Reflector();
 
 /** A controller's class or one of its methods. */
-export type Target = Parameters<Reflector['get']>[1];
+export type Decorated = Parameters<Reflector['get']>[1];
 
 /**
  * Adds rules to a route or a whole controller, in one decision with the module's. A rule without a name is named
@@ -33,11 +33,11 @@ export function SkipRateLimit(): ClassDecorator & MethodDecorator {
 }
 
 /** The rules that decorators put on a class or a method. */
-export function rulesOn(target: Target): readonly unknown[] {
+export function rulesOn(target: Decorated): readonly unknown[] {
   return reflector.get(RULES, target) ?? [];
 }
 
 /** Whether a class or a method has `SkipRateLimit`. */
-export function isSkipped(target: Target): boolean {
+export function isSkipped(target: Decorated): boolean {
   return reflector.get(SKIP, target) === true;
 }

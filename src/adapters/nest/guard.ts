@@ -4,7 +4,7 @@ import { type Controls, withControls } from '../../http/controls.js';
 import { createEngine, type Engine } from '../../http/engine.js';
 import type { RateLimitOptions } from '../../http/types.js';
 import { decide } from '../shared/node.js';
-import { isSkipped, rulesOn, type Target } from './decorators.js';
+import { type Decorated, isSkipped, rulesOn } from './decorators.js';
 import { type NestRequest, type NestResponse, nestReader, nestResponder } from './platform.js';
 
 type NestEngine = Engine<NestRequest, NestResponse>;
@@ -13,7 +13,7 @@ type NestEngine = Engine<NestRequest, NestResponse>;
 export class RouteGuard implements CanActivate {
   readonly engine: NestEngine;
   readonly #ownsDecorators: boolean;
-  readonly #routes = new WeakMap<Type, Map<Target, NestEngine>>();
+  readonly #routes = new WeakMap<Type, Map<Decorated, NestEngine>>();
   #warned = false;
 
   constructor(engine: NestEngine, ownsDecorators: boolean) {
@@ -29,7 +29,7 @@ export class RouteGuard implements CanActivate {
   }
 
   /** The engine for one route. Wrong rules in its decorators throw here. */
-  engineFor(controller: Type, handler: Target): NestEngine {
+  engineFor(controller: Type, handler: Decorated): NestEngine {
     const known = this.#routes.get(controller)?.get(handler);
     if (known !== undefined) return known;
     const outer = this.#decorate(this.engine, controller, controller.name);
@@ -38,7 +38,7 @@ export class RouteGuard implements CanActivate {
     return engine;
   }
 
-  #decorate(engine: NestEngine, target: Target, name: string): NestEngine {
+  #decorate(engine: NestEngine, target: Decorated, name: string): NestEngine {
     const kept = isSkipped(target) ? engine.withoutRules() : engine;
     const rules = this.#ownsDecorators ? rulesOn(target) : [];
     return rules.length === 0 ? kept : kept.with(rules, name);

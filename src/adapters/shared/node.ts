@@ -2,12 +2,13 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
 import type { Engine } from '../../http/engine.js';
 import { type Reader, readHeader } from '../../http/reader.js';
-import type { Check } from '../../http/request-decision.js';
+import type { RequestDecision } from '../../http/request-decision.js';
 import { HEADER_NAMES, type HeaderSink } from '../../http/response/headers.js';
 import type { Refusal } from '../../http/response/refusal.js';
 import type { HttpDecision } from '../../http/types.js';
+import { earlierDecision, rememberDecision } from './earlier-decision.js';
 
-// What the adapters that stand on node:http share.
+// What the adapters that are built on node:http share.
 
 /** A request, with the place for its decision. */
 export interface Decidable {
@@ -56,9 +57,9 @@ export function decide<Req, Res>(
   response: Res,
   holder: Decidable,
 ): MaybePromise<boolean> {
-  const check = engine.check(request, holder.rateLimit);
-  if (check instanceof Promise) return check.then((made) => apply(made, responder, response, holder));
-  return apply(check, responder, response, holder);
+  const decision = engine.check(request, earlierDecision(request));
+  if (decision instanceof Promise) return decision.then((made) => apply(made, responder, request, response, holder));
+  return apply(decision, responder, request, response, holder);
 }
 
 /** `decide` for frameworks with a callback: it calls `next` if the handler should run, or with an error. */
@@ -85,24 +86,31 @@ export function admit<Req extends Decidable, Res>(
   }
 }
 
-/** What a callback threw, as an error. Frameworks take `next(undefined)` or `next('route')` as leave to go on. */
+/** What a callback threw, as an error. Frameworks would treat `next(undefined)` or `next('route')` as success. */
 export function toError(thrown: unknown): Error {
   if (typeof thrown === 'object' && thrown !== null) return thrown as Error;
   return new Error(`A rate limit callback threw ${String(thrown)}.`, { cause: thrown });
 }
 
 function apply<Req, Res>(
-  check: Check<Req, Res> | undefined,
+  decision: RequestDecision<Req, Res> | undefined,
   responder: Responder<Res>,
+  request: Req,
   response: Res,
   holder: Decidable,
 ): MaybePromise<boolean> {
-  if (check === undefined) return true;
+  if (decision === undefined) {
+    // Another rate limiter may have replaced `rateLimit` since the first time that this middleware ran.
+    const earlier = earlierDecision(request);
+    if (earlier !== undefined) holder.rateLimit = earlier.binding;
+    return true;
+  }
+  rememberDecision(request, decision);
   const raw = responder.raw(response);
-  holder.rateLimit = check.binding;
-  if (!raw.headersSent) check.writeHeaders(responder, response);
-  if (!check.allowed) return andThen(check.refusal(), (refusal) => refuse(responder, response, refusal));
-  if (check.awaitsResponse) watch(check, raw, response);
+  holder.rateLimit = decision.binding;
+  if (!raw.headersSent) decision.writeHeaders(responder, response);
+  if (!decision.allowed) return andThen(decision.refusal(), (refusal) => refuse(responder, response, refusal));
+  if (decision.awaitsResponse) watch(decision, raw, response);
   return true;
 }
 
@@ -117,12 +125,12 @@ function refuse<Res>(responder: Responder<Res>, response: Res, refusal: Refusal)
   return false;
 }
 
-/** Tells a check how its response ended. */
-function watch<Req, Res>(check: Check<Req, Res>, raw: ServerResponse, response: Res): void {
+/** Tells a decision how its response ended. */
+function watch<Req, Res>(decision: RequestDecision<Req, Res>, raw: ServerResponse, response: Res): void {
   // An answer that came before the handler ran says nothing of the request.
-  if (raw.writableEnded || raw.destroyed) check.finish(undefined, response);
+  if (raw.writableEnded || raw.destroyed) decision.finish(undefined, response);
   else {
-    raw.once('finish', () => check.finish(raw.statusCode, response));
-    raw.once('close', () => check.finish(undefined, response));
+    raw.once('finish', () => decision.finish(raw.statusCode, response));
+    raw.once('close', () => decision.finish(undefined, response));
   }
 }

@@ -1,6 +1,6 @@
 import type { MiddlewareOptions, RateLimitOptions, RuleList, RuleOptions } from '../../http/types.js';
 
-// What the frameworks share whose routes can carry rules of their own.
+// For Fastify and Nest, where a route can have rules of its own.
 
 /** Options where routes can bring their own rules, so that there need be none for all routes. */
 export type RoutedOptions<Req, Res> =

@@ -1,5 +1,5 @@
 // A framework that trusts every proxy takes the leftmost forwarded address, which the client chose.
-// Such a setting has many spellings, so it is found by asking the framework about a stranger.
+// Such a setting has many spellings, so it is found by asking whether the framework trusts an address that nobody would list.
 
 /** An address in reserved space, which no true list of proxies holds. */
 export const STRANGER = '240.0.0.1';

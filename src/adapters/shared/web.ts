@@ -1,7 +1,11 @@
-import type { Check } from '../../http/request-decision.js';
+import type { Engine } from '../../http/engine.js';
+import type { RequestDecision } from '../../http/request-decision.js';
 import { type HeaderSink, LOWER_CASE_NAMES } from '../../http/response/headers.js';
+import type { Refusal } from '../../http/response/refusal.js';
+import type { HttpDecision } from '../../http/types.js';
+import { earlierDecision, rememberDecision } from './earlier-decision.js';
 
-// What the adapters that stand on Request and Response share.
+// What the adapters that are built on Request and Response share.
 
 const webSink: HeaderSink<Headers> = {
   names: LOWER_CASE_NAMES,
@@ -10,21 +14,58 @@ const webSink: HeaderSink<Headers> = {
   },
 };
 
-/** `response` with the check's headers: itself, or a copy if it came from `fetch` or `Response.redirect`. */
-export function withHeaders<Req, Res>(check: Check<Req, Res>, response: Response): Response {
+/** How one framework that answers with a `Response` is connected to the limiter. */
+export interface WebPlatform<Req> {
+  raw(request: Req): Request;
+  /** Puts the decision where handlers read it. */
+  expose(request: Req, decision: HttpDecision): void;
+  /** Makes the response to a refused request. */
+  refuse(request: Req, refusal: Refusal): Response;
+}
+
+/** A handler's result. Bun's handlers give nothing once they have upgraded a connection. */
+export type HandlerResult = Response | undefined | PromiseLike<Response | undefined>;
+
+/** Decides a request, calls `handle` unless it is refused, and gives the response with the limit headers. */
+export async function limitRequest<Req extends object>(
+  engine: Engine<Req, Response>,
+  platform: WebPlatform<Req>,
+  request: Req,
+  handle: () => HandlerResult,
+): Promise<Response | undefined> {
+  const deciding = engine.check(request, earlierDecision(request));
+  const decision = deciding instanceof Promise ? await deciding : deciding;
+  if (decision === undefined) return handle();
+  rememberDecision(request, decision);
+  platform.expose(request, decision.binding);
+  if (!decision.allowed) return withHeaders(decision, platform.refuse(request, await decision.refusal()));
+
+  let response: Response | undefined;
+  let threw = true;
   try {
-    check.writeHeaders(webSink, response.headers);
-    return response;
-  } catch {
-    // Nothing tells immutable headers from others but trying. An upgrade or a network error cannot be copied.
-    if (response.status < 200 || response.bodyUsed) return response;
-    const copy = new Response(response.body, response);
-    check.writeHeaders(webSink, copy.headers);
-    return copy;
+    response = await handle();
+    threw = false;
+    // The headers are written afterwards, since a handler's own Response has none of those set before.
+    return response && withHeaders(decision, response);
+  } finally {
+    if (decision.awaitsResponse) {
+      const seen = response ?? new Response(null, { status: threw ? 500 : 200 });
+      // Awaited, since an edge runtime may stop as soon as it has the response.
+      await decision.finish(platform.raw(request).signal.aborted ? undefined : seen.status, seen);
+    }
   }
 }
 
-/** What the handler's response means to `count`: its status, or undefined if the client has gone. */
-export function statusFor(request: Request, status: number): number | undefined {
-  return request.signal.aborted ? undefined : status;
+/** `response` with the limit headers: itself, or a copy if it came from `fetch` or `Response.redirect`. */
+function withHeaders<Req, Res>(decision: RequestDecision<Req, Res>, response: Response): Response {
+  try {
+    decision.writeHeaders(webSink, response.headers);
+    return response;
+  } catch {
+    // Only a failed write shows that headers are immutable. An upgrade or a network error cannot be copied.
+    if (response.status < 200 || response.bodyUsed) return response;
+    const copy = new Response(response.body, response);
+    decision.writeHeaders(webSink, copy.headers);
+    return copy;
+  }
 }

@@ -1,7 +1,7 @@
 import type { Engine } from '../../http/engine.js';
 import type { RuleResult } from '../../http/events.js';
 import { type PlainRequest, plainEngine } from '../../http/plain-request.js';
-import type { Check } from '../../http/request-decision.js';
+import type { RequestDecision } from '../../http/request-decision.js';
 import type { Policy } from '../../policy/options.js';
 import { MemoryStore } from '../../stores/memory/index.js';
 import type { Store } from '../../stores/store.js';
@@ -56,7 +56,7 @@ export class Simulation {
     if (entry.time > this.now) this.now = entry.time;
     const request = this.#toRequest(entry);
     // Neither a memory store nor a policy file's functions make a promise.
-    const check = this.#engine.check(request) as Check<PlainRequest, unknown> | undefined;
+    const check = this.#engine.check(request) as RequestDecision<PlainRequest, unknown> | undefined;
     const fate = check === undefined ? 'allowed' : this.#record(check, entry, request);
     count(this.counts, fate);
     this.timeline.add(this.now, fate);
@@ -68,7 +68,7 @@ export class Simulation {
     return { method, path, address, peer, headers, id: caller?.id, tier: caller?.tier };
   }
 
-  #record(check: Check<PlainRequest, unknown>, { status, address }: Entry, request: PlainRequest): Fate {
+  #record(check: RequestDecision<PlainRequest, unknown>, { status, address }: Entry, request: PlainRequest): Fate {
     check.finish(status, undefined);
     const results = check.rules;
     const stoodIn = request.address !== undefined && request.address !== address;

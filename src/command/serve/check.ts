@@ -4,7 +4,7 @@ import { checkOptions } from '../../common/options.js';
 import type { Engine } from '../../http/engine.js';
 import { toText } from '../../http/identity/client-key.js';
 import type { PlainRequest } from '../../http/plain-request.js';
-import type { Check } from '../../http/request-decision.js';
+import type { RequestDecision } from '../../http/request-decision.js';
 import { toCost } from '../../limiter/input.js';
 import { expectSameOrigin } from '../../server/access.js';
 import { expectMethod, HttpError, isObject, readJson, sendJson, toField } from '../../server/exchange.js';
@@ -40,7 +40,7 @@ export async function answerCheck(
 }
 
 /** Every field is always there, and null where it has no value: JSON writes Infinity as null too. */
-async function toAnswer(check: Check<PlainRequest>): Promise<Record<keyof typeof UNLIMITED, unknown>> {
+async function toAnswer(check: RequestDecision<PlainRequest>): Promise<Record<keyof typeof UNLIMITED, unknown>> {
   const refusal = check.allowed ? undefined : await check.refusal();
   return {
     allowed: check.allowed,

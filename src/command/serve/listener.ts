@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { HeadgateError } from '../../common/errors.js';
-import { HttpError, pathOf, sendError } from '../../server/exchange.js';
+import { pathOf } from '../../common/url.js';
+import { HttpError, sendError } from '../../server/exchange.js';
 
 /** Answers a request, or throws what `sendError` should say. */
 export type Route = (request: IncomingMessage, response: ServerResponse) => unknown;
@@ -29,7 +30,7 @@ export async function listen(host: string, port: number, routes: ReadonlyMap<str
   const server = createServer(SERVER_OPTIONS, async (request, response) => {
     try {
       if (!server.listening) response.setHeader('Connection', 'close');
-      const route = routes.get(pathOf(request));
+      const route = routes.get(pathOf(request.url ?? ''));
       if (route === undefined) throw new HttpError(404, `This port serves ${[...routes.keys()].join(', ')}.`);
       await route(request, response);
     } catch (error) {

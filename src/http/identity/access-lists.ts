@@ -2,56 +2,57 @@ import { HeadgateError, invalid } from '../../common/errors.js';
 import { checkOptions } from '../../common/options.js';
 import { digest } from '../../common/text.js';
 import { readCredential } from '../reader.js';
-import type { Visit } from '../request-context.js';
+import type { LazyContext } from '../request-context.js';
 import type { ExemptOptions, MiddlewareOptions } from '../types.js';
 import { toHeaderName } from '../user-input.js';
 import { isForwarded } from './proxy.js';
 import { toRanges } from './ranges.js';
 
-/** Says something of a request before any rule sees it. */
-export type VisitTest<Req> = (visit: Visit<Req>) => boolean;
+/** Tests a request against a list, before any rule sees it. */
+export type RequestTest<Req> = (context: LazyContext<Req>) => boolean;
 
 /** The test for `refuse`, if it is set. */
-export function toRefused<Req>({ refuse }: MiddlewareOptions<Req>): VisitTest<Req> | undefined {
+export function toRefused<Req>({ refuse }: MiddlewareOptions<Req>): RequestTest<Req> | undefined {
   if (refuse === undefined) return undefined;
   checkOptions('refuse', refuse, ['addresses']);
   const listed = toRanges('refuse.addresses', refuse.addresses);
-  return (visit) => listed(visit.fullAddress);
+  return (context) => listed(context.fullAddress);
 }
 
 /** The test for `exempt`, if it is set. */
-export function toExempt<Req>(options: MiddlewareOptions<Req>): VisitTest<Req> | undefined {
+export function toExempt<Req>(options: MiddlewareOptions<Req>): RequestTest<Req> | undefined {
   const { exempt } = options;
   if (exempt === undefined) return undefined;
   checkOptions('exempt', exempt, ['addresses', 'tokens', 'header']);
   const byAddress = exempt.addresses === undefined ? undefined : exemptAddresses(exempt.addresses, options);
   const byToken = exempt.tokens === undefined ? undefined : exemptTokens<Req>(exempt);
-  return (visit) => byAddress?.(visit) === true || byToken?.(visit) === true;
+  return (context) => byAddress?.(context) === true || byToken?.(context) === true;
 }
 
-function exemptAddresses<Req>(addresses: unknown, { trustProxy }: MiddlewareOptions<Req>): VisitTest<Req> {
+function exemptAddresses<Req>(addresses: unknown, { trustProxy }: MiddlewareOptions<Req>): RequestTest<Req> {
   const listed = toRanges('exempt.addresses', addresses);
   if (trustProxy === undefined && (listed('127.0.0.1') || listed('::1'))) {
-    // Such a proxy need not add any header, so no request could tell us.
+    // A proxy on the same machine may add no header, so its requests cannot be told from local ones.
     const message =
       'exempt.addresses covers loopback, which behind a proxy on the same machine is every client. Exempt services by token, or set `trustProxy`: the number of proxies in front, or false if there are none.';
     throw new HeadgateError('INVALID_OPTION', message, { option: 'exempt.addresses', value: addresses });
   }
-  // A request that a listed proxy forwards is not that proxy's own.
-  return (visit) => listed(visit.fullAddress) && !(visit.isFromPeer && isForwarded(visit.reader, visit.request));
+  // When a listed address is a proxy, the requests that it forwards for others are not exempt.
+  return (context) =>
+    listed(context.fullAddress) && !(context.isFromPeer && isForwarded(context.reader, context.request));
 }
 
 const SHORTEST_TOKEN = 16;
 
-function exemptTokens<Req>({ tokens, header = 'x-service-token' }: ExemptOptions): VisitTest<Req> {
+function exemptTokens<Req>({ tokens, header = 'x-service-token' }: ExemptOptions): RequestTest<Req> {
   const name = toHeaderName('exempt.header', header);
   if (!Array.isArray(tokens)) {
     // Not `invalid`, which would quote what is probably a token.
     throw new HeadgateError('INVALID_OPTION', 'exempt.tokens must be an array.', { option: 'exempt.tokens' });
   }
   const digests = tokens.map(toTokenDigest);
-  return (visit) => {
-    const token = readCredential(name, visit.reader.header(visit.request, name));
+  return (context) => {
+    const token = readCredential(name, context.reader.header(context.request, name));
     if (!token) return false;
     const offered = digest(token);
     // Not `some`, whose time would tell which token matched.

@@ -5,7 +5,7 @@ import { wholeNumber } from '../../common/options.js';
 /** An IPv4 or IPv6 address. */
 export type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
-/** The one key of all that is no address. */
+/** What a client is counted under when its address is missing or cannot be read. */
 export const UNKNOWN_ADDRESS = 'unknown';
 
 /** The network that providers usually give one subscriber. */
@@ -60,7 +60,7 @@ export function addressKey(text: string | undefined, ipv6Prefix = DEFAULT_IPV6_P
   return innerIPv4(address) ?? `${ipaddr.IPv6.networkAddressFromCIDR(network).toRFC5952String()}/${ipv6Prefix}`;
 }
 
-/** `addressKey` for every request: IPv4 as a socket writes it needs no parsing, and the rest is remembered. */
+/** A faster `addressKey`, for use on every request: IPv4 as a socket writes it needs no parsing, and the rest is remembered. */
 export function addressKeyer(ipv6Prefix = DEFAULT_IPV6_PREFIX): (text: string | undefined) => string {
   toIPv6Prefix(ipv6Prefix);
   const remembered = memoize(16_384, (text) => addressKey(text, ipv6Prefix));

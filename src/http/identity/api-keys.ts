@@ -1,3 +1,4 @@
+import { Cache } from '../../common/cache.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
 import { checkFunction, checkOptions } from '../../common/options.js';
 import { adjust } from '../../limiter/adjust.js';
@@ -17,7 +18,7 @@ export interface ApiKeysOptions {
   lookup: (key: string) => Caller | Nothing | PromiseLike<Caller | Nothing>;
   /** The header that carries the key. `'x-api-key'` by default; from `'authorization'`, `Bearer` is dropped. */
   header?: string;
-  /** How many fruitless lookups one address may cause in each process. `'20/1m'` by default. */
+  /** How many lookups that find nothing one address may cause in each process. `'20/1m'` by default. */
   misses?: LimitSpec;
 }
 
@@ -40,8 +41,8 @@ export function apiKeys(
   const name = toHeaderName('header', header);
   const store = memoryStore({ maxKeys: MAX_REMEMBERED });
   const limitSet = limitSetCache({ name: 'misses', store, onStoreError: 'fallback' })(misses, 'misses');
-  /** Digests of the keys that were found, the least recently used first. */
-  const found = new Set<string>();
+  /** Digests of the keys that were found. */
+  const found = new Cache<true>(MAX_REMEMBERED);
   const inFlight = new Map<string, Promise<Caller | Nothing>>();
 
   async function find(key: string, digest: string, miss: LimiterDecision | undefined): Promise<Caller | Nothing> {
@@ -49,8 +50,7 @@ export function apiKeys(
     found.delete(digest);
     if (!caller) return undefined;
     if (miss !== undefined) adjust(miss, 0);
-    if (found.size >= MAX_REMEMBERED) found.delete(found.values().next().value as string);
-    found.add(digest);
+    found.set(digest, true);
     return caller;
   }
 
@@ -61,7 +61,7 @@ export function apiKeys(
     const running = inFlight.get(digest);
     if (running !== undefined) return running;
     // Charged before the lookup and refunded after, so that parallel guesses cannot slip through.
-    const miss = found.has(digest) ? undefined : (decideOne(limitSet, context.address, 1, true) as LimiterDecision);
+    const miss = found.get(digest) ? undefined : (decideOne(limitSet, context.address, 1, true) as LimiterDecision);
     if (miss?.allowed === false) return undefined;
     const finding = find(key, digest, miss).finally(() => inFlight.delete(digest));
     inFlight.set(digest, finding);

@@ -13,7 +13,7 @@ export function idClient(id: string): string {
   return `id:${toKey(id)}`;
 }
 
-// Joined, since a concatenation would keep the whole digest alive behind its slice.
+// `join` copies the text. With `+`, V8 would keep the whole digest in memory.
 const digested = memoize(16_384, (text) => ['key', digest(text).slice(0, DIGEST_DIGITS)].join(':'));
 
 /** The client for a `key` value, which may be a secret. */

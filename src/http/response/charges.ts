@@ -1,7 +1,8 @@
 import { adjust } from '../../limiter/adjust.js';
 import type { LimiterDecision } from '../../limiter/limiter-decision.js';
-import type { Visit } from '../request-context.js';
-import type { Hit } from '../rules/rule.js';
+import type { LazyContext } from '../request-context.js';
+import type { RulePart } from '../rules/part.js';
+import type { Rule } from '../rules/rule.js';
 import { adopt } from '../user-input.js';
 
 /** Whether a response with this status stays charged. A 5xx or a 429 is no failure of the client's. */
@@ -9,34 +10,34 @@ export function isCounted(count: 'failures' | 'successes', status: number): bool
   return count === 'successes' ? status < 400 : status >= 400 && status < 500 && status !== 429;
 }
 
-/** What one rule charged one request, until the response and the handler have had their say. */
+/** What one rule charged one request, which `count` may refund and the handler may settle. */
 export class Charge<Req, Res> {
-  readonly hit: Hit<Req, Res>;
-  readonly #part: LimiterDecision;
+  readonly rule: Rule<Req, Res>;
+  readonly #decision: LimiterDecision;
   #awaitsResponse: boolean;
   #finished = false;
   #settledCost: number | undefined;
 
-  constructor(hit: Hit<Req, Res>, part: LimiterDecision) {
-    this.hit = hit;
-    this.#part = part;
-    this.#awaitsResponse = hit.limitSet.provisional;
+  constructor({ claim, decision }: RulePart<Req, Res>) {
+    this.rule = claim.rule;
+    this.#decision = decision;
+    this.#awaitsResponse = claim.limitSet.provisional;
   }
 
   /** Replaces the charge. One that the response may yet refund is replaced when that is known. */
   async settle(cost: number): Promise<boolean> {
-    if (!this.#awaitsResponse) return adjust(this.#part, cost);
+    if (!this.#awaitsResponse) return adjust(this.#decision, cost);
     if (this.#settledCost !== undefined) return false;
     this.#settledCost = cost;
     return true;
   }
 
   /** Keeps or refunds the charge, by the rule's `count`. No `status` means that the client went away. */
-  finish(visit: Visit<Req>, status: number | undefined, response: Res): void | Promise<void> {
+  finish(context: LazyContext<Req>, status: number | undefined, response: Res): void | Promise<void> {
     if (!this.#awaitsResponse || this.#finished) return;
     this.#finished = true;
     try {
-      const counted = status === undefined || visit.isPreflight || this.#counts(visit, status, response);
+      const counted = status === undefined || context.isPreflight || this.#counts(context, status, response);
       if (!(counted instanceof Promise)) return this.#close(counted);
       return counted.then(
         (answer) => this.#close(answer),
@@ -47,9 +48,9 @@ export class Charge<Req, Res> {
     }
   }
 
-  #counts(visit: Visit<Req>, status: number, response: Res): unknown {
-    const { count } = this.hit.rule;
-    if (typeof count === 'function') return adopt(count(response, visit.with({ status })));
+  #counts(context: LazyContext<Req>, status: number, response: Res): unknown {
+    const { count } = this.rule;
+    if (typeof count === 'function') return adopt(count(response, context.with({ status })));
     return count === 'all' || isCounted(count, status);
   }
 
@@ -57,8 +58,8 @@ export class Charge<Req, Res> {
     this.#awaitsResponse = false;
     const cost = counted ? this.#settledCost : 0;
     // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.
-    if (cost === undefined && this.hit.limitSet.lockoutMs.length === 0) return;
-    const adjusting = adjust(this.#part, cost);
+    if (cost === undefined && this.rule.lockoutMs.length === 0) return;
+    const adjusting = adjust(this.#decision, cost);
     if (adjusting instanceof Promise) return adjusting.then(() => undefined, report);
   }
 

@@ -7,13 +7,13 @@ const STYLES = ['legacy', 'draft-6', 'draft-7', 'draft-8', 'draft-12'] as const;
 export type HeaderStyle = (typeof STYLES)[number];
 
 /** The `headers` option, checked. */
-export interface Styles {
+export interface HeaderStyles {
   readonly legacy: boolean;
   readonly draft: Exclude<HeaderStyle, 'legacy'> | undefined;
 }
 
 /** Reads the `headers` option. Undefined means that none are sent. */
-export function toStyles(value: unknown = ['legacy', 'draft-8']): Styles | undefined {
+export function toHeaderStyles(value: unknown = ['legacy', 'draft-8']): HeaderStyles | undefined {
   if (value === false) return undefined;
   const styles = Array.isArray(value) ? value.map((style) => oneOf('headers', style, STYLES)) : undefined;
   const drafts = styles?.filter((style) => style !== 'legacy') ?? [];
@@ -37,7 +37,7 @@ export const HEADER_NAMES = {
   policy: 'RateLimit-Policy',
 };
 
-/** For frameworks that would lower each name's case on each response. */
+/** The same in lower case, which saves work in frameworks that convert each name on each response. */
 export const LOWER_CASE_NAMES: typeof HEADER_NAMES = {
   legacyLimit: 'x-ratelimit-limit',
   legacyRemaining: 'x-ratelimit-remaining',
@@ -64,8 +64,8 @@ export const recordSink: HeaderSink<Record<string, string>> = {
   },
 };
 
-/** The parts of one limit's headers that are the same on every response. */
-export interface Label {
+/** The IETF draft's word for a limit: the parts of its headers that are the same on every response. */
+export interface QuotaPolicy {
   readonly name: string;
   /** The name as a structured-field string. */
   readonly quoted: string;
@@ -73,7 +73,7 @@ export interface Label {
   readonly windowSeconds: number;
 }
 
-/** Whole seconds, rounded up, so that a client that waits so long is never early. */
+/** Whole seconds, rounded up, so that a client that waits this long is never too early. */
 export function toSeconds(durationMs: number): number {
   return Math.ceil(durationMs / 1000);
 }
@@ -83,67 +83,51 @@ export function headerText(text: string): string {
   return text.replace(/[^ -~]+/g, (run) => encodeURIComponent(run.replace(/\p{Surrogate}/gu, '\ufffd')));
 }
 
-/** The label of a limit. */
-export function toLabel(name: string, size: number, windowMs: number): Label {
+/** Describes a limit for the headers. */
+export function toQuotaPolicy(name: string, size: number, windowMs: number): QuotaPolicy {
   const quoted = `"${headerText(name).replace(/["\\]/g, '\\$&')}"`;
   return { name, quoted, size: String(size), windowSeconds: toSeconds(windowMs) };
 }
 
-/** The labels, with any that repeats an earlier one's name numbered: the drafts allow no name twice, in any case. */
-export function distinctLabels(labels: readonly Label[]): Label[] {
-  const taken = new Set<string>();
-  return labels.map((label) => {
-    let name = label.name;
-    for (let count = 2; taken.has(name.toLowerCase()); count++) name = `${label.name}-${count}`;
-    taken.add(name.toLowerCase());
-    return name === label.name ? label : toLabel(name, Number(label.size), label.windowSeconds * 1000);
-  });
-}
-
-/** The value of `RateLimit-Policy` for limits with distinct labels, of which `bound` is the one reported. */
-export function policyField(draft: Styles['draft'], labels: readonly Label[], bound: Label): string {
-  if (draft !== 'draft-6' && draft !== 'draft-7') {
-    return labels.map(({ quoted, size, windowSeconds }) => `${quoted};q=${size};w=${windowSeconds}`).join(', ');
-  }
-  // These drafts tell policies apart by their size alone.
-  const bySize = new Map([...labels, bound].map((label) => [label.size, label]));
-  return [...bySize.values()].map(({ size, windowSeconds }) => `${size};w=${windowSeconds}`).join(', ');
-}
-
 /** What the headers say of the binding limit. */
-export interface Report {
-  readonly label: Label;
-  /** From `policyField`. */
-  readonly policy: string;
+export interface HeaderValues {
+  readonly binding: QuotaPolicy;
+  /** The value of `RateLimit-Policy`. */
+  readonly policyText: string;
   readonly remaining: number;
-  /** The wait until the limit is whole again; on a refusal, the wait that `Retry-After` gives. */
+  /** The wait until the full limit is available again; on a refusal, the wait that `Retry-After` gives. */
   readonly resetAfterMs: number;
   /** When the decision was made, in epoch milliseconds. */
   readonly at: number;
 }
 
-/** Writes a report in the given styles. */
-export function writeReport<Target>(sink: HeaderSink<Target>, target: Target, styles: Styles, report: Report): void {
+/** Writes the headers in the given styles. */
+export function writeHeaderValues<Target>(
+  sink: HeaderSink<Target>,
+  target: Target,
+  styles: HeaderStyles,
+  values: HeaderValues,
+): void {
   const { names } = sink;
-  const { label, remaining, resetAfterMs } = report;
+  const { binding, remaining, resetAfterMs } = values;
   if (styles.legacy) {
-    sink.set(target, names.legacyLimit, label.size);
+    sink.set(target, names.legacyLimit, binding.size);
     sink.set(target, names.legacyRemaining, `${remaining}`);
-    sink.set(target, names.legacyReset, epochText(toSeconds(report.at + resetAfterMs)));
+    sink.set(target, names.legacyReset, epochText(toSeconds(values.at + resetAfterMs)));
   }
   const { draft } = styles;
   if (draft === undefined) return;
   const reset = toSeconds(resetAfterMs);
-  if (draft === 'draft-8') sink.set(target, names.state, `${label.quoted};r=${remaining};t=${reset}`);
-  else if (draft === 'draft-12') sink.set(target, names.state, `${label.quoted};a=${remaining};w=${reset}`);
+  if (draft === 'draft-8') sink.set(target, names.state, `${binding.quoted};r=${remaining};t=${reset}`);
+  else if (draft === 'draft-12') sink.set(target, names.state, `${binding.quoted};a=${remaining};w=${reset}`);
   else if (draft === 'draft-7')
-    sink.set(target, names.state, `limit=${label.size}, remaining=${remaining}, reset=${reset}`);
+    sink.set(target, names.state, `limit=${binding.size}, remaining=${remaining}, reset=${reset}`);
   else {
-    sink.set(target, names.limit, label.size);
+    sink.set(target, names.limit, binding.size);
     sink.set(target, names.remaining, `${remaining}`);
     sink.set(target, names.reset, `${reset}`);
   }
-  sink.set(target, names.policy, report.policy);
+  sink.set(target, names.policy, values.policyText);
 }
 
 let lastEpochSeconds = 0;

@@ -1,57 +1,39 @@
-import { binding, binds, type LimitStatus } from '../../limiter/decision.js';
-import type { LimiterDecision } from '../../limiter/limiter-decision.js';
-import { type HeaderSink, type Report, type Styles, writeReport } from './headers.js';
-import type { Terms } from './policy-header.js';
+import { binding } from '../../limiter/decision.js';
+import { bindingPart, type RulePart, shownTier } from '../rules/part.js';
+import { type HeaderSink, type HeaderStyles, type HeaderValues, writeHeaderValues } from './headers.js';
 
-/** An enforced rule's part in a decision. */
-export interface Entry {
-  readonly hit: {
-    readonly terms: Terms;
-    readonly allowance: { readonly tierHeader: string | undefined };
-  };
-  readonly part: LimiterDecision;
-}
-
-/** The entry's limits, under the names that headers give them. */
-export function limitsOf({ hit, part }: Entry): LimitStatus[] {
-  return part.limits.map((status, index) => ({ ...status, name: hit.terms.wording.labels[index].name }));
-}
-
-/** Writes the headers for a request's entries: the state of the binding limit, and the policy of all. */
-export function writeHeaders<Target>(
+/** Writes the headers for a request's enforced parts: the state of the binding limit, and the policy of all. */
+export function writeLimitHeaders<Req, Res, Target>(
   sink: HeaderSink<Target>,
   target: Target,
-  styles: Styles,
-  entries: readonly Entry[],
+  styles: HeaderStyles,
+  parts: readonly RulePart<Req, Res>[],
 ): void {
-  if (entries.length === 0) return;
-  let bound = entries[0];
-  for (let at = 1; at < entries.length; at++) if (binds(entries[at].part, bound.part)) bound = entries[at];
-  // While the store is down under 'deny', nothing is known of the limit.
-  if (bound.part.reason === 'store-error') return;
-  if (bound.hit.terms.wording.labels.length > 0) writeReport(sink, target, styles, toReport(styles, entries, bound));
-  if (!styles.legacy) return;
-  const tier =
-    bound.hit.allowance.tierHeader ??
-    (entries.length > 1 ? entries.find(hasTier)?.hit.allowance.tierHeader : undefined);
+  const part = bindingPart(parts);
+  // While the store is down under 'deny', nothing is known about the limit.
+  if (part === undefined || part.decision.reason === 'store-error') return;
+  const isLimited = part.claim.policyHeader.policies.length > 0;
+  if (isLimited) writeHeaderValues(sink, target, styles, toHeaderValues(styles, parts, part));
+  const tier = styles.legacy ? shownTier(part, parts)?.header : undefined;
   if (tier !== undefined) sink.set(target, sink.names.plan, tier);
 }
 
-function hasTier({ hit }: Entry): boolean {
-  return hit.allowance.tierHeader !== undefined;
-}
+function toHeaderValues<Req, Res>(
+  { draft }: HeaderStyles,
+  parts: readonly RulePart<Req, Res>[],
+  part: RulePart<Req, Res>,
+): HeaderValues {
+  const { claim, decision } = part;
+  const { remaining, retryAfterMs, at } = decision;
+  const resetAfterMs = decision.allowed || retryAfterMs === Infinity ? decision.resetAfterMs : retryAfterMs;
 
-function toReport({ draft }: Styles, entries: readonly Entry[], bound: Entry): Report {
-  const { hit, part } = bound;
-  const { remaining, retryAfterMs, at } = part;
-  const resetAfterMs = part.allowed || retryAfterMs === Infinity ? part.resetAfterMs : retryAfterMs;
-  const own = hit.terms.wording.labels;
-  const statuses = own.length === 1 ? undefined : part.limits;
-  let index = statuses === undefined ? 0 : statuses.indexOf(binding(statuses));
-  let wording = entries[0].hit.terms.wording;
-  for (let next = 1; next < entries.length; next++) {
-    if (entries[next] === bound) index += wording.labels.length;
-    wording = wording.and(entries[next].hit.terms.wording);
+  // The binding limit's place within its own rule, and then among the limits of all the rules.
+  const limits = claim.policyHeader.policies.length === 1 ? undefined : decision.limits;
+  let index = limits === undefined ? 0 : limits.indexOf(binding(limits));
+  let header = parts[0].claim.policyHeader;
+  for (let next = 1; next < parts.length; next++) {
+    if (parts[next] === part) index += header.policies.length;
+    header = header.concat(parts[next].claim.policyHeader);
   }
-  return { label: wording.labels[index], policy: wording.policy(draft, index), remaining, resetAfterMs, at };
+  return { binding: header.policies[index], policyText: header.text(draft, index), remaining, resetAfterMs, at };
 }

@@ -1,52 +1,66 @@
 import type { BoundLimitSet } from '../../limiter/limit-set.js';
-import { distinctLabels, type Label, policyField, type Styles, toLabel, toSeconds } from './headers.js';
+import { type HeaderStyles, type QuotaPolicy, toQuotaPolicy, toSeconds } from './headers.js';
 
-/** A limitSet, with the header text that goes with it. Made once for each limitSet of a rule. */
-export interface Terms {
-  readonly limitSet: BoundLimitSet;
-  readonly wording: Wording;
-}
+/** The `RateLimit-Policy` header of some limits. Its text is built once, and not for each response. */
+export class PolicyHeader {
+  /** One for each limit, in order. */
+  readonly policies: readonly QuotaPolicy[];
+  /** An entry lasts as long as the limit set that its key describes. */
+  readonly #combinations = new WeakMap<PolicyHeader, PolicyHeader>();
+  #draft: HeaderStyles['draft'];
+  #texts: string[] = [];
 
-/** The terms of a limitSet. Unnamed limits take the rule's name, and their window too where there are several. */
-export function toTerms(limitSet: BoundLimitSet, ruleName: string): Terms {
-  const nameFor = (windowMs: number): string =>
-    limitSet.limits.length === 1 ? ruleName : `${ruleName}-${toSeconds(windowMs)}s`;
-  const labels = limitSet.limits.map(({ name, size, windowMs }) => toLabel(name ?? nameFor(windowMs), size, windowMs));
-  return { limitSet, wording: new Wording(labels) };
-}
-
-const MAX_JOINS = 1000;
-
-/** The header text of some limits. Each combination that requests meet is worded once, not once a response. */
-export class Wording {
-  readonly labels: readonly Label[];
-  readonly #joins = new Map<Wording, Wording>();
-  #draft: Styles['draft'];
-  #policies: string[] = [];
-
-  constructor(labels: readonly Label[]) {
-    this.labels = distinctLabels(labels);
+  constructor(policies: readonly QuotaPolicy[]) {
+    this.policies = withDistinctNames(policies);
   }
 
-  /** These limits, then `other`'s. */
-  and(other: Wording): Wording {
-    let joined = this.#joins.get(other);
-    if (joined === undefined) {
-      if (this.#joins.size >= MAX_JOINS) this.#joins.clear();
-      joined = new Wording([...this.labels, ...other.labels]);
-      this.#joins.set(other, joined);
+  /** The header of a rule's limits. A limit with no name takes the rule's, with its window if there are several. */
+  static of({ limits }: BoundLimitSet, ruleName: string): PolicyHeader {
+    const nameFor = (windowMs: number): string =>
+      limits.length === 1 ? ruleName : `${ruleName}-${toSeconds(windowMs)}s`;
+    return new PolicyHeader(
+      limits.map(({ name, size, windowMs }) => toQuotaPolicy(name ?? nameFor(windowMs), size, windowMs)),
+    );
+  }
+
+  /** The header that lists these limits, and then those of `other`. */
+  concat(other: PolicyHeader): PolicyHeader {
+    let combined = this.#combinations.get(other);
+    if (combined === undefined) {
+      combined = new PolicyHeader([...this.policies, ...other.policies]);
+      this.#combinations.set(other, combined);
     }
-    return joined;
+    return combined;
   }
 
-  /** `RateLimit-Policy` when the limit at `bound` binds. */
-  policy(draft: Styles['draft'], bound: number): string {
+  /** The header's value, when the limit at `bindingIndex` is the binding one. */
+  text(draft: HeaderStyles['draft'], bindingIndex: number): string {
     if (draft === undefined) return '';
     if (draft !== this.#draft) {
       this.#draft = draft;
-      this.#policies = [];
+      this.#texts = [];
     }
-    this.#policies[bound] ??= policyField(draft, this.labels, this.labels[bound]);
-    return this.#policies[bound];
+    this.#texts[bindingIndex] ??= format(draft, this.policies, this.policies[bindingIndex]);
+    return this.#texts[bindingIndex];
   }
+}
+
+/** Adds a number to each name that repeats an earlier one. The drafts allow no name twice, whatever its case. */
+function withDistinctNames(policies: readonly QuotaPolicy[]): QuotaPolicy[] {
+  const taken = new Set<string>();
+  return policies.map((policy) => {
+    let name = policy.name;
+    for (let count = 2; taken.has(name.toLowerCase()); count++) name = `${policy.name}-${count}`;
+    taken.add(name.toLowerCase());
+    return name === policy.name ? policy : toQuotaPolicy(name, Number(policy.size), policy.windowSeconds * 1000);
+  });
+}
+
+function format(draft: HeaderStyles['draft'], policies: readonly QuotaPolicy[], binding: QuotaPolicy): string {
+  if (draft !== 'draft-6' && draft !== 'draft-7') {
+    return policies.map(({ quoted, size, windowSeconds }) => `${quoted};q=${size};w=${windowSeconds}`).join(', ');
+  }
+  // These drafts tell policies apart by size alone, so of two with one size only the binding one is listed.
+  const bySize = new Map([...policies, binding].map((policy) => [policy.size, policy]));
+  return [...bySize.values()].map(({ size, windowSeconds }) => `${size};w=${windowSeconds}`).join(', ');
 }

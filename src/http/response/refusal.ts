@@ -1,16 +1,34 @@
 import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
 import { checkOptions, wholeNumber } from '../../common/options.js';
-import type { Visit } from '../request-context.js';
+import type { LazyContext } from '../request-context.js';
 import type { Body, HttpDecision, RefusalContext, Respond } from '../types.js';
 import { adopt } from '../user-input.js';
 import { toSeconds } from './headers.js';
 
-/** The answer to a refused request. The limit's own headers come apart, from `Check.writeHeaders`. */
+/** The answer to a refused request. The limit's own headers are written separately, by `RequestDecision.writeHeaders`. */
 export interface Refusal {
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
   readonly body: string;
 }
+
+/** Why a request is turned away before any rule is asked. Its fields become those of the decision. */
+export interface Rejection extends Omit<HttpDecision, 'limits' | 'tier' | 'settle'> {
+  readonly status: number;
+}
+
+/** The rejection of an address in `refuse`. */
+export const FORBIDDEN: Rejection = {
+  allowed: false,
+  limit: 0,
+  remaining: 0,
+  retryAfterMs: Infinity,
+  resetAfterMs: 0,
+  reason: 'blocked',
+  degraded: false,
+  name: 'refuse',
+  status: 403,
+};
 
 /** Options of {@link reply}. */
 export interface ReplyOptions {
@@ -59,9 +77,9 @@ export function problemDetails(_request: unknown, context: RefusalContext): Repl
   return reply(problem, { headers: { 'Content-Type': 'application/problem+json' } });
 }
 
-type Grounds = Pick<RefusalContext, 'status' | 'error' | 'message' | 'retryAfterSeconds'>;
+type Explanation = Pick<RefusalContext, 'status' | 'error' | 'message' | 'retryAfterSeconds'>;
 
-function groundsFor({ reason, retryAfterMs }: HttpDecision, status: number): Grounds {
+function explain({ reason, retryAfterMs }: HttpDecision, status: number): Explanation {
   if (status === 403) {
     return {
       status,
@@ -81,37 +99,41 @@ function groundsFor({ reason, retryAfterMs }: HttpDecision, status: number): Gro
 }
 
 /** Makes the answer to a refused request. */
-export function refuse<Req>(
-  visit: Visit<Req>,
+export function toRefusal<Req>(
+  context: LazyContext<Req>,
   decision: HttpDecision,
   status: number,
   respond: Respond<Req> | undefined,
 ): MaybePromise<Refusal> {
-  const grounds = groundsFor(decision, status);
-  if (respond === undefined) return assemble(grounds, undefined, {});
-  return andThen(adopt(respond(visit.request, visit.with({ decision, ...grounds }))), (result) => {
-    if (typeof result !== 'object' || result === null) return assemble(grounds, result, {});
-    if (REPLY in result) return assemble(grounds, (result as Reply).body, result as Reply);
+  const explanation = explain(decision, status);
+  if (respond === undefined) return assemble(explanation, undefined, {});
+  return andThen(adopt(respond(context.request, context.with({ decision, ...explanation }))), (result) => {
+    if (typeof result !== 'object' || result === null) return assemble(explanation, result, {});
+    if (REPLY in result) return assemble(explanation, (result as Reply).body, result as Reply);
     return typeof (result as Response).arrayBuffer === 'function'
-      ? fromResponse(grounds, result as Response)
-      : assemble(grounds, result, {});
+      ? fromResponse(explanation, result as Response)
+      : assemble(explanation, result, {});
   });
 }
 
-async function fromResponse(grounds: Grounds, response: Response): Promise<Refusal> {
+async function fromResponse(explanation: Explanation, response: Response): Promise<Refusal> {
   const headers: Record<string, string> = {};
   response.headers.forEach((value, name) => {
     if (name !== 'content-length') headers[name] = value;
   });
   // 200 is what a Response has when it was given no status.
-  return assemble(grounds, await response.text(), {
+  return assemble(explanation, await response.text(), {
     status: response.status === 200 ? undefined : response.status,
     headers,
   });
 }
 
-function assemble(grounds: Grounds, given: Body, { status = grounds.status, headers: more }: ReplyOptions): Refusal {
-  const { error, message, retryAfterSeconds } = grounds;
+function assemble(
+  explanation: Explanation,
+  given: Body,
+  { status = explanation.status, headers: more }: ReplyOptions,
+): Refusal {
+  const { error, message, retryAfterSeconds } = explanation;
   const body = given ?? { error, message, retry_after: retryAfterSeconds };
   const headers: Record<string, string> = {
     'Content-Type': typeof body === 'string' ? 'text/plain; charset=utf-8' : 'application/json; charset=utf-8',

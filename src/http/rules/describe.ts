@@ -1,7 +1,8 @@
 import type { Limit } from '../../limits/limit.js';
 import type { StoreErrorPolicy } from '../../stores/store.js';
 import type { Dimension } from '../types.js';
-import type { Allowance, Rule } from './rule.js';
+import type { Rule } from './rule.js';
+import { fixedLimits, type Tier } from './tier.js';
 
 /** The limits of a rule or a tier: none if unlimited, and `'function'` where the request chooses them. */
 export type LimitsDescription = readonly Limit[] | 'function';
@@ -32,8 +33,8 @@ export interface Description {
   readonly rules: readonly RuleDescription[];
 }
 
-function describeLimits<Req>({ terms }: Allowance<Req>): LimitsDescription {
-  return typeof terms === 'function' ? 'function' : terms.limitSet.limits;
+function describeLimits<Req>(tier: Tier<Req>): LimitsDescription {
+  return fixedLimits(tier)?.limitSet.limits ?? 'function';
 }
 
 /** Describes a rule. */
@@ -42,7 +43,7 @@ export function describeRule<Req, Res>(rule: Rule<Req, Res>): RuleDescription {
   return {
     name,
     limit: describeLimits(rule.base),
-    tiers: Object.fromEntries([...rule.tiers].map(([tier, allowance]) => [tier, describeLimits(allowance)])),
+    tiers: Object.fromEntries([...rule.tiers].map(([name, tier]) => [name, describeLimits(tier)])),
     cost: typeof cost === 'function' ? 'function' : cost,
     keyed: rule.key !== undefined,
     per,

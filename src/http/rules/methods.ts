@@ -8,13 +8,13 @@ PROPFIND PROPPATCH PURGE REBIND REPORT SEARCH SOURCE SUBSCRIBE UNBIND UNLINK UNL
 /** Every value of `countedMethod`. */
 export const COUNTED_METHODS: readonly string[] = [...COMMON, 'OTHER'];
 
-/** A method as counters and metrics know it: `HEAD` runs `GET`'s handler, and a made-up method earns nothing new. */
+/** A method as counters and metrics know it: `HEAD` runs `GET`'s handler, and all rare methods share one counter. */
 export function countedMethod(method: string): string {
   if (COMMON.includes(method)) return method;
   return method === 'HEAD' ? 'GET' : 'OTHER';
 }
 
-/** The `methods` option, checked and in capitals. A misspelt method would leave its route unguarded. */
+/** The `methods` option, checked and in capitals. A misspelt method would leave its route unlimited. */
 export function toMethods(value: unknown): string[] {
   const known = [...COMMON, ...RARE.split(/\s/)];
   return toFilledList('methods', value, "['POST']").map((method) => {

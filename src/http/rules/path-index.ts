@@ -10,7 +10,7 @@ interface Node<Value> {
   readonly open: Value[];
 }
 
-/** The most characters that spell one of a segment's: `%E2%82%AC`. */
+/** The longest escape of one character, as in `%E2%82%AC`. */
 const MAX_ESCAPE = 9;
 
 function newNode<Value>(): Node<Value> {
@@ -21,7 +21,7 @@ function newNode<Value>(): Node<Value> {
 export class PathIndex<Value> {
   readonly #root = newNode<Value>();
 
-  /** No longer segment can be a literal of ours, so none is decoded. */
+  /** A segment longer than this cannot match any literal, so it is not decoded. */
   #longestSpelling = 0;
 
   add(pattern: Pattern, value: Value): void {
@@ -63,7 +63,7 @@ function collectSimple<Value>(node: Node<Value>, path: string, slash: number, fo
   if (node.parameter !== undefined) collectSimple(node.parameter, path, end, found);
 }
 
-/** Follows all branches in step, so that a run of empty segments, each optional, costs no more than its length. */
+/** Follows all branches together. Each empty segment is optional, so trying them one by one would take exponential time. */
 function collectReading<Value>(root: Node<Value>, segments: readonly string[], longest: number, found: Value[]): void {
   let nodes = new Set([root]);
   const visited = new Set(nodes);

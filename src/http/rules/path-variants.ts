@@ -1,18 +1,12 @@
+import { before } from '../../common/url.js';
+
 // Routers disagree on what a path means: one decodes it, one resolves `..`, one takes `\` for `/`.
 // So a limit matches every reading of a path, and an exemption only a path that has a single reading.
 
-// With no host, the slashes stay: some read `http:///a/b` as the path `/a/b`, and others as `/b` on the host `a`.
-const ORIGIN = /^[a-z][a-z\d+.-]*:(?:\/\/[^/\\]+)?/i;
 const SIMPLE = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)+$/;
 const AMBIGUOUS = /^[^/]|\/\/|\/\.\.?(?:\/|$)|[\\;]|%(?:2e|2f|5c|25|3b|3f|23|[01].)|[^!-~]/i;
 
-/** The path of a request target, as spelt: without scheme, host, query and fragment. */
-export function pathOf(target: string): string {
-  const path = before(before(target, '?'), '#');
-  return path === '' || path[0] === '/' ? path : path.replace(ORIGIN, '') || '/';
-}
-
-/** Whether the path's only other reading is in another case. Nearly all are so, and need no `readings`. */
+/** Whether every router reads the path the same way, letter case aside. Nearly all paths are simple. */
 export function isSimple(path: string): boolean {
   return SIMPLE.test(path);
 }
@@ -63,9 +57,4 @@ function resolveDots(segments: readonly string[]): string[] {
     else if (segment !== '.') resolved.push(segment);
   }
   return segments.at(-1) === '.' || segments.at(-1) === '..' ? [...resolved, ''] : resolved;
-}
-
-function before(text: string, mark: string): string {
-  const at = text.indexOf(mark);
-  return at < 0 ? text : text.slice(0, at);
 }

@@ -1,4 +1,5 @@
 import { detach } from '../../../common/text.js';
+import { pathOf } from '../../../common/url.js';
 
 /** One request, as a log tells of it. Its text is its own, so keeping it keeps no more of the log. */
 export interface Entry {
@@ -25,8 +26,6 @@ const GARBLED: Target = { method: undefined, path: undefined };
 
 /** A method and a target, which must look like a path unless a protocol follows. */
 const REQUEST_LINE = /^([A-Za-z-]{1,20}) (?:(\S+) HTTP\/[\d.]+|(\/\S*))$/;
-const ORIGIN = /^[a-z][a-z\d+.-]*:\/\/[^/?#]*/i;
-const PATH_END = /[?#]/;
 
 /** Reads a request line such as `GET /users?page=2 HTTP/1.1`. */
 export function parseRequestLine(line: string): Target {
@@ -37,9 +36,7 @@ export function parseRequestLine(line: string): Target {
 /** The target of a request whose method and URL a log gives apart. */
 export function toTarget(method: string | undefined, url: string | undefined): Target {
   if (url === undefined) return { method: method && toMethod(method), path: undefined };
-  const local = url[0] === '/' ? url : url.replace(ORIGIN, '');
-  const end = local.search(PATH_END);
-  return { method: method && toMethod(method), path: detach(end < 0 ? local : local.slice(0, end)) || '/' };
+  return { method: method && toMethod(method), path: detach(pathOf(url)) || '/' };
 }
 
 /** A method in capitals. The commonest are shared strings, which take no memory and compare at once. */
