@@ -1,14 +1,22 @@
-// Compiles src/ twice: to ES modules in dist/esm and to CommonJS in dist/cjs, each with its types.
-import { spawnSync } from 'node:child_process';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+// Builds the package: ES modules and the command in dist/esm, and CommonJS in dist/cjs, each with its types.
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { bundleCode } from './build/code.js';
+import { writeLicences } from './build/licences.js';
+import { entryFiles, manifest } from './build/manifest.js';
+import { writeTypes } from './build/types.js';
+// This import writes src/dashboard/assets.ts, which the rest of the build reads.
+import { bundledInPages } from './bundle-pages.js';
 
 rmSync('dist', { recursive: true, force: true });
 
-await import('./bundle-pages.js');
+// A .cjs entry point is a wrapper of the index.js beside it.
+const wrapped = entryFiles('require').map((file) => file.replace(/[^/]+\.cjs$/, 'index.js'));
 
-for (const project of ['tsconfig.build.json', 'tsconfig.cjs.json']) {
-  const { status } = spawnSync(`npx tsc -p ${project}`, { stdio: 'inherit', shell: true });
-  if (status !== 0) process.exitCode = 1;
-}
-mkdirSync('dist/cjs', { recursive: true });
+const [bundledInEsm, bundledInCjs] = await Promise.all([
+  bundleCode('esm', [...entryFiles('import'), manifest.bin.headgate]),
+  bundleCode('cjs', [...entryFiles('require'), ...wrapped]),
+  writeTypes(),
+]);
+writeLicences([...bundledInEsm, ...bundledInCjs, ...bundledInPages]);
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
+chmodSync(manifest.bin.headgate, 0o755);

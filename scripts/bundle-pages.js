@@ -7,9 +7,14 @@ const here = (file) => fileURLToPath(new URL(`../src/dashboard/browser/${file}`,
 const UPLOT_NOTICE =
   '/*! Includes uPlot, Copyright (c) Leon Sorokin, MIT License: https://github.com/leeoniya/uPlot */';
 
+/** The paths of the files that went into the pages. */
+export const bundledInPages = [];
+
 function bundle(file, options) {
-  const common = { bundle: true, minify: true, write: false, banner: { js: UPLOT_NOTICE } };
-  return JSON.stringify(buildSync({ entryPoints: [here(file)], ...common, ...options }).outputFiles[0].text);
+  const common = { bundle: true, minify: true, write: false, metafile: true, banner: { js: UPLOT_NOTICE } };
+  const { outputFiles, metafile } = buildSync({ entryPoints: [here(file)], ...common, ...options });
+  bundledInPages.push(...Object.keys(metafile.inputs));
+  return JSON.stringify(outputFiles[0].text);
 }
 
 writeFileSync(

@@ -7,7 +7,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter } from 'headgate';
 import { collectMetrics } from 'headgate/prometheus';
 import { Registry } from 'prom-client';
-import { plainEngine } from '../../dist/esm/http/plain-request.js';
+import { plainEngine } from '../../src/http/plain-request.js';
+import { collectMetrics as collectFromEngine } from '../../src/metrics/index.js';
 import { freePort, startServer } from '../../test/support/process.js';
 import { startRedis } from '../../test/support/redis.js';
 import { type Case, concurrently, ensure, percentile, type Row, rates, type Subject } from '../harness.js';
@@ -117,9 +118,10 @@ function limiterCalls(registry?: Registry): Subject['run'] {
   };
 }
 
+/** The package does not export the bare engine, so this runs on the source. */
 function ruleChecks(registry?: Registry): Subject['run'] {
   const engine = plainEngine({ rules: RULES });
-  if (registry) collectMetrics(engine, { registry });
+  if (registry) collectFromEngine(engine, { registry });
   return (calls) => {
     for (let call = 0; call < calls; call++) engine.check(VISITS[call % CLIENTS]);
   };

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { HeadgateError } from '../common/errors.js';
 import { toHeaderName } from '../http/user-input.js';
 

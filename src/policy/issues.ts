@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { show } from '../common/errors.js';
 import { type FieldMistake, type FieldPath, fieldName } from './mistakes.js';
 

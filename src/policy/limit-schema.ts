@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseRate } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { calendarQuota } from '../limits/calendar-quota.js';

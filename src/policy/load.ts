@@ -3,23 +3,12 @@ import { plainEngine } from '../http/plain-request.js';
 import { toRuleName, toScope } from '../http/rules/options.js';
 import { remedyFor, toMistakes } from './issues.js';
 import type { FieldMistake } from './mistakes.js';
-import { type Policy, toOptions } from './options.js';
+import { toOptions } from './options.js';
 import { readPolicyText } from './read.js';
 import { type PolicyFields, policySchema } from './schema.js';
 import { parseSource } from './source.js';
 
-/**
- * Reads a policy file, in YAML or JSON. It rejects with `INVALID_POLICY`, whose message has a line for each mistake
- * with its place and remedy. A policy that loads is one that `rateLimit` takes.
- *
- * @example
- * app.use(rateLimit({ ...(await loadPolicy('policy.yaml')), store }));
- */
-export async function loadPolicy(file: string | URL): Promise<Policy> {
-  return toOptions(await loadFields(file));
-}
-
-/** A policy file's fields, checked, for the commands that tell of them. */
+/** Reads a policy file and checks it. The commands use the fields as well as the options made from them. */
 export async function loadFields(file: string | URL): Promise<PolicyFields> {
   const source = parseSource(await readPolicyText(file), String(file));
   const { data: fields, error } = policySchema.safeParse(source.data ?? {}, { error: remedyFor });

@@ -1,11 +1,9 @@
 import { memoize } from '../common/cache.js';
 import { digest } from '../common/text.js';
 import { readCredential } from '../http/reader.js';
-import type { Caller, MiddlewareOptions, RuleList, RuleOptions } from '../http/types.js';
+import type { Caller, RuleOptions } from '../http/types.js';
+import type { Policy } from './policy.js';
 import type { PolicyFields } from './schema.js';
-
-/** A policy file as options for `rateLimit`, on any framework. Spread it to add a `store`, or any other option. */
-export type Policy = MiddlewareOptions & RuleList & { name: string };
 
 const DEFAULT_NAME = 'policy';
 const CALLERS_HEADER = 'x-api-key';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseDuration } from '../common/duration.js';
 import { toRanges } from '../http/identity/ranges.js';
 import { toHeaderStyles } from '../http/response/headers.js';

@@ -27,22 +27,22 @@ test.each([
   expect(await headgate(args)).toEqual({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
 });
 
-/** The packages that importing `entry` loads, leaving out those behind an `import()`. */
-async function packagesLoadedBy(entry) {
+/** The bundled libraries that importing `entry` loads, leaving out those behind an `import()`, and the hashes. */
+async function librariesLoadedBy(entry) {
   const options = { bundle: true, write: false, metafile: true, format: 'esm', platform: 'node', packages: 'external' };
   const { metafile } = await build({ entryPoints: [entry], ...options });
   const files = new Set([Object.values(metafile.outputs)[0].entryPoint]);
   for (const file of files) {
     for (const { path, kind } of metafile.inputs[file]?.imports ?? []) if (kind !== 'dynamic-import') files.add(path);
   }
-  return [...files].filter((file) => /^(?:yaml|zod|commander|cli-progress|uplot|ioredis|prom-client)$/.test(file));
+  return [...files].flatMap((file) => /libraries\/(?!noble)(.*)\.js$/.exec(file)?.[1] ?? []);
 }
 
 test("only the command and the policy loader load the command's libraries", async () => {
-  expect(await packagesLoadedBy(COMMAND)).toEqual(['commander']);
-  expect((await packagesLoadedBy('dist/esm/policy/index.js')).toSorted()).toEqual(['yaml', 'zod']);
+  expect(await librariesLoadedBy(COMMAND)).toEqual(['commander']);
+  expect((await librariesLoadedBy('dist/esm/policy/index.js')).toSorted()).toEqual(['yaml', 'zod']);
   const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
   for (const entry of ['.', './redis', './express', './fastify', './hono', './koa', './nest', './node', './fetch']) {
-    expect(await packagesLoadedBy(exports[entry].import), entry).toEqual([]);
+    expect(await librariesLoadedBy(exports[entry].import), entry).toEqual([]);
   }
 });

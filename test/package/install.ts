@@ -1,5 +1,14 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -26,18 +35,32 @@ export async function copyCheckout(dir) {
 }
 
 /** Lends `dir` one of the checkout's installed packages. */
-export function lend(dir, name) {
+function lend(dir, name) {
   const link = join(dir, 'node_modules', name);
   mkdirSync(dirname(link), { recursive: true });
   if (!existsSync(link)) symlinkSync(join(ROOT, 'node_modules', name), link);
 }
 
-/** A new project at `dir` that has installed `source`, and has the frameworks that an application would bring. */
+/** A new project at `dir` that has installed `source` and nothing else. */
 export async function installInto(dir, source) {
   mkdirSync(dir);
   writeFileSync(join(dir, 'package.json'), '{ "private": true }');
   await run(dir, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source);
-  for (const name of [...Object.keys(manifest.peerDependencies), '@types/express', '@types/koa', '@types/node']) {
-    lend(dir, name);
-  }
+}
+
+/** Gives the project at `dir` the frameworks, clients and types that an application would bring. */
+export function lendPeers(dir) {
+  const types = Object.keys(manifest.devDependencies).filter((name) => name.startsWith('@types/'));
+  for (const name of [...Object.keys(manifest.peerDependencies), 'ioredis', ...types]) lend(dir, name);
+}
+
+/** The packages in the project at `dir`, and the room that they take on a disk with blocks of 4,096 bytes. */
+export function footprint(dir) {
+  const modules = join(dir, 'node_modules');
+  const { packages } = JSON.parse(readFileSync(join(modules, '.package-lock.json'), 'utf8'));
+  const sizes = readdirSync(modules, { recursive: true }).map((path) => lstatSync(join(modules, path)).size);
+  return {
+    packages: Object.keys(packages),
+    bytes: sizes.reduce((sum, size) => sum + Math.ceil(size / 4096) * 4096, 0),
+  };
 }

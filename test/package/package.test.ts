@@ -1,10 +1,23 @@
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { build } from 'esbuild';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { BUNDLED } from '../../scripts/build/manifest.js';
+import { brokenLinksOf } from '../docs/links.js';
+import { PAGES } from '../docs/pages.js';
+import { accepts, eventually, freePort, startServer } from '../support/process.js';
 import { startRedis } from '../support/redis.js';
-import { copyCheckout, installInto, manifest, ROOT, run } from './install.js';
+import { copyCheckout, footprint, installInto, lendPeers, manifest, ROOT, run } from './install.js';
 import { PUBLIC_NAMES } from './public-names.js';
 
 const INSTALL_MS = 600_000;
@@ -41,8 +54,22 @@ describe.each([
     cpSync(join(import.meta.dirname, 'main-job.cjs'), join(app, 'main-job.cjs'));
   }, INSTALL_MS);
 
-  test('it limits an Express API, in memory and on Redis', async () => {
-    expect(JSON.parse(await node(app, 'main-job.cjs', redis.url, name))).toEqual(JOB_DONE);
+  test('it brings at most 8 packages and 6 MB', () => {
+    const { packages, bytes } = footprint(app);
+    expect(packages).toContain('node_modules/headgate');
+    expect(packages.length, packages.join(' ')).toBeLessThanOrEqual(8);
+    expect(bytes).toBeLessThanOrEqual(6_000_000);
+  });
+
+  test.each([
+    ['module', "await import('headgate/policy')"],
+    ['commonjs', "require('headgate/policy')"],
+  ])('a program of type %s loads a policy with no other package', async (type, loading) => {
+    writeFileSync(join(app, 'wrong.yaml'), 'rules:\n  - limit: 2/1m\n    shadow: 3\n');
+    const program = `(${loading}).loadPolicy('wrong.yaml').catch((error) => console.log(error.message));`;
+    expect(await node(app, `--input-type=${type}`, '-e', program)).toBe(
+      'wrong.yaml:3:5: rules[0].shadow cannot be 3. Write true or false.\n',
+    );
   });
 
   test('its command checks a policy and replays a log', async () => {
@@ -56,10 +83,55 @@ describe.each([
     expect(JSON.parse(report)).toMatchObject({ requests: 3, allowed: 2, refused: 1, skipped: 0 });
     expect(readFileSync(join(app, 'out.html'), 'utf8')).toContain('203.0.113.7');
   });
+
+  test('its service decides on Redis and gives metrics, with neither ioredis nor prom-client installed', async () => {
+    expect(readdirSync(join(app, 'node_modules')).filter((each) => /ioredis|prom-client/.test(each))).toEqual([]);
+    writeFileSync(join(app, 'serve.yaml'), `name: serve-${name}\nrules:\n  - name: api\n    limit: 2/1m\n`);
+    const [port, adminPort] = [await freePort(), await freePort()];
+    const flags = ['--policy', 'serve.yaml', '--redis', redis.url, '--port', port, '--admin-port', adminPort];
+    const command = join(app, 'node_modules/.bin/headgate');
+    const server = await startServer(command, ['serve', ...flags.map(String)], port, { cwd: app });
+    onTestFinished(() => server.stop());
+    await eventually(() => accepts(adminPort));
+
+    const body = JSON.stringify({ method: 'GET', path: '/', address: '203.0.113.7' });
+    const check = async () => (await fetch(`http://127.0.0.1:${port}/v1/check`, { method: 'POST', body })).json();
+    await eventually(async () => !(await check()).degraded);
+    const metrics = await (await fetch(`http://127.0.0.1:${adminPort}/metrics`)).text();
+    expect(metrics).toMatch(/^api_rate_limit_decisions_total.*degraded="false"} 1$/m);
+    expect(metrics).toMatch(/^api_rate_limit_store_used_bytes{store="redis"} [1-9]/m);
+    expect(metrics).toMatch(/^process_resident_memory_bytes [1-9]/m);
+  });
+
+  test('it limits an Express API, in memory and on Redis', async () => {
+    lendPeers(app);
+    expect(JSON.parse(await node(app, 'main-job.cjs', redis.url, name))).toEqual(JOB_DONE);
+  });
 });
 
 describe('the tarball', () => {
   const app = join(scratch, 'tarball');
+  const installed = join(app, 'node_modules/headgate');
+  beforeAll(() => lendPeers(app));
+
+  test("holds the manual, so that the README's links work", () => {
+    expect(PAGES.filter((page) => !existsSync(join(installed, page)))).toEqual([]);
+    expect(brokenLinksOf(join(installed, 'README.md'))).toEqual([]);
+  });
+
+  test('has the licence of each library that it bundles', () => {
+    const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.md'), 'utf8');
+    // ioredis brings denque with it, and the live page has uplot.
+    for (const name of [...BUNDLED, 'denque', 'uplot']) expect(licences).toContain(`## ${name} `);
+    expect(licences).toContain(readFileSync(join(ROOT, 'node_modules/zod/LICENSE'), 'utf8').trim());
+  });
+
+  test.each(['', '/hono', '/fetch', '/client'])("headgate%s needs none of Node's modules", async (entry) => {
+    const stdin = { contents: `export * from 'headgate${entry}';`, resolveDir: app };
+    const { metafile } = await build({ stdin, bundle: true, write: false, metafile: true, external: ['node:*'] });
+    const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
+    expect(imports.filter(({ path }) => path.startsWith('node:'))).toEqual([]);
+  });
 
   test('passes publint and @arethetypeswrong/cli', async () => {
     expect(await run(scratch, tool('publint'), 'run', '--strict', tarball)).not.toMatch(/Errors|Warnings/);
@@ -78,9 +150,7 @@ describe('the tarball', () => {
   });
 
   test('internal files cannot be imported', async () => {
-    await expect(node(app, '-e', "require('headgate/dist/cjs/limiter/limiter.js')")).rejects.toThrow(
-      'not defined by "exports"',
-    );
+    await expect(node(app, '-e', "require('headgate/dist/cjs/index.js')")).rejects.toThrow('not defined by "exports"');
   });
 
   test('its types hold for ES module and CommonJS programs', async () => {
@@ -115,7 +185,9 @@ describe('the tarball', () => {
       console.log(JSON.stringify([${entries.map((_, index) => `entry${index}`)}].map((entry) => Object.keys(entry).sort())));`;
     // What any ES module bundle with CommonJS packages in it needs.
     const js =
-      format === 'esm' ? "import { createRequire as r } from 'node:module'; const require = r(import.meta.url);" : '';
+      format === 'esm'
+        ? "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);"
+        : '';
     const external = Object.keys(manifest.peerDependencies);
     await build({
       stdin: { contents, resolveDir: app },
@@ -129,19 +201,12 @@ describe('the tarball', () => {
     expect(JSON.parse(await node(app, outfile))).toEqual(entries.map((entry) => PUBLIC_NAMES[entry]));
   });
 
-  test('the limiter and the adapters load none of the libraries of the command', async () => {
+  test('the limiter and the adapters load none of the libraries of the command or of policy files', async () => {
     const light = ['', '/redis', '/express', '/fastify', '/hono', '/koa', '/node', '/fetch', '/express-rate-limit'];
     const program = `
       for (const entry of ${JSON.stringify(light)}) require('headgate' + entry);
-      const names = Object.keys(require.cache).map((file) => /.*node_modules.((?:@[^/]+.)?[^/]+)/.exec(file)[1]);
-      console.log(JSON.stringify([...new Set(names)].sort()));`;
-    expect(JSON.parse(await node(app, '-e', program))).toEqual([
-      '@noble/hashes',
-      'fastify-plugin',
-      'headgate',
-      'hono',
-      'ipaddr.js',
-      'ms',
-    ]);
+      console.log(JSON.stringify(Object.keys(require.cache).filter((file) => file.includes('/libraries/'))));`;
+    const libraries = JSON.parse(await node(app, '-e', program)).map((file) => basename(file));
+    expect(libraries).toEqual(['noble-hashes.js']);
   });
 });

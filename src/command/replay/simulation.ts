@@ -2,7 +2,7 @@ import type { Engine } from '../../http/engine.js';
 import type { RuleResult } from '../../http/events.js';
 import { type PlainRequest, plainEngine } from '../../http/plain-request.js';
 import type { RequestDecision } from '../../http/request-decision.js';
-import type { Policy } from '../../policy/options.js';
+import type { Policy } from '../../policy/index.js';
 import { MemoryStore } from '../../stores/memory/index.js';
 import type { Store } from '../../stores/store.js';
 import { count, type Fate, noCounts } from './counts.js';
