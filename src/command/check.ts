@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { policyOption, redisOption } from './options.js';
+import { policyOption, REDIS_URL_HELP, redisOption } from './options.js';
 
 /** The options of `headgate check`. */
-export interface CheckOptions {
+export interface CheckFlags {
   policy: string;
   redis?: string;
 }
@@ -22,6 +22,7 @@ export function addCheckCommand(program: Command): void {
     )
     .addOption(policyOption())
     .addOption(redisOption())
+    .addHelpText('after', REDIS_URL_HELP)
     .addHelpText('after', EXAMPLES)
-    .action(async (options: CheckOptions) => (await import('./run-check.js')).runCheck(options));
+    .action(async (options: CheckFlags) => (await import('./run-check.js')).runCheck(options));
 }

@@ -16,7 +16,7 @@ Exit codes:
   ${FAILED}  A policy, a log or Redis cannot be used.
   ${WRONG_USAGE}  The command line is wrong.`;
 
-/** Each command loads its working parts only when it runs, so that help is quick. */
+/** Each command imports its implementation only when it runs, so that `--help` is quick. */
 function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('headgate/package.json');
   const program = new Command('headgate')
@@ -32,7 +32,7 @@ function createProgram(): Command {
   return program;
 }
 
-/** A mistyped `--redis=URL` is quoted back, password and all. */
+/** Hides the credentials in URLs. Commander quotes a mistyped option, such as `--rediss=URL`, with its value. */
 function withoutUrls(text: string): string {
   return text.replace(/:\/\/.*@/g, '://…@').replaceAll('\n', ' ');
 }
@@ -41,6 +41,8 @@ function withoutUrls(text: string): string {
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
+// If standard error cannot be written, there is nowhere to say so. That is no reason to stop a command.
+process.stderr.on('error', () => {});
 
 try {
   await createProgram().parseAsync();

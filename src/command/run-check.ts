@@ -6,13 +6,13 @@ import { describeRule, figure } from '../policy/describe.js';
 import { loadFields } from '../policy/load.js';
 import { toOptions } from '../policy/options.js';
 import type { PolicyFields } from '../policy/schema.js';
-import type { CheckOptions } from './check.js';
+import type { CheckFlags } from './check.js';
 import { probeRedis } from './probe-redis.js';
-import { describeRedis } from './redis.js';
+import { parseRedisUrl } from './redis-url.js';
 import { print } from './terminal.js';
 
 /** Prints what the policy allows and how Redis did. Throws if either cannot be used. */
-export async function runCheck({ policy, redis }: CheckOptions): Promise<void> {
+export async function runCheck({ policy, redis }: CheckFlags): Promise<void> {
   const fields = await loadFields(policy);
   const { rules } = plainEngine(toOptions(fields)).describe();
   print([
@@ -25,8 +25,9 @@ export async function runCheck({ policy, redis }: CheckOptions): Promise<void> {
 }
 
 async function checkRedis(url: string, limits: readonly Limit[]): Promise<void> {
-  const where = describeRedis(url);
-  const findings = await probeRedis(url, limits);
+  const target = parseRedisUrl(url);
+  const where = target.description;
+  const findings = await probeRedis(target, limits);
   const lines = findings.map(({ topic, verdict, detail }) => `${verdict.padEnd(9)}${topic.padEnd(12)}${detail}`);
   print(section(`Redis at ${where}`, lines));
   if (findings.some(({ verdict }) => verdict === 'failed')) {
@@ -68,7 +69,7 @@ function describeAddress({ trustProxy, proxyHeader = 'x-forwarded-for' }: Policy
   return `A client's address is read from ${proxyHeader}, behind ${proxies}.`;
 }
 
-/** A misspelt tier is valid, and quietly gets the default. */
+/** Warns of tiers that no rule lists. A misspelt tier is valid, and its callers would get the default limit. */
 function unlistedTiers({ callers, rules }: PolicyFields): string[] {
   const known = new Set(rules.flatMap(({ tiers = {} }) => Object.keys(tiers)));
   const unlisted = new Set(callers?.keys.flatMap(({ tier }) => (tier === undefined || known.has(tier) ? [] : [tier])));

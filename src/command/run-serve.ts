@@ -2,7 +2,8 @@ import { logRefusals } from '../metrics/index.js';
 import { isLoopback, toToken } from '../server/access.js';
 import { memoryStore } from '../stores/memory/index.js';
 import { redisStore } from '../stores/redis/index.js';
-import { describeRedis, redisClient } from './redis.js';
+import { redisClient } from './redis.js';
+import { parseRedisUrl } from './redis-url.js';
 import { type Port, type Service, type ServiceOptions, startService } from './serve/service.js';
 import { print } from './terminal.js';
 
@@ -32,14 +33,18 @@ export async function runServe(flags: ServeFlags, misuse: Misuse): Promise<void>
       ? undefined
       : checkPort('--admin-', { host: adminHost, port: adminPort, token: adminToken }, misuse);
 
-  const client = redis === undefined ? undefined : await redisClient(redis);
+  // The service must go on deciding when its log cannot be written, as when the disk is full.
+  process.stdout.removeAllListeners('error').on('error', () => {});
+
+  const target = redis === undefined ? undefined : parseRedisUrl(redis);
+  const client = target && (await redisClient(target));
   try {
     const store = client === undefined ? memoryStore() : redisStore({ client, processes, logger: { warn } });
     const onEngine = flags.logRefusals ? logAsJson : undefined;
     const service = await startService({ policyFile, store, decisions, admin, onEngine });
     const stopping = obeySignals(service, policyFile);
     print([
-      `Deciding by ${policyFile} at ${service.url}, counting in ${redis === undefined ? 'memory' : describeRedis(redis)}.`,
+      `Deciding by ${policyFile} at ${service.url}, counting in ${target?.description ?? 'memory'}.`,
       service.adminUrl
         ? `Live page and metrics at ${service.adminUrl}.`
         : 'Add --admin-port for the live page and metrics.',
@@ -52,7 +57,7 @@ export async function runServe(flags: ServeFlags, misuse: Misuse): Promise<void>
   }
 }
 
-/** `prefix` starts the names of this port's options. */
+/** Checks that a port has a valid token, if it needs one. `prefix` starts the names of this port's options. */
 function checkPort(prefix: string, port: Port, misuse: Misuse): Port {
   if (port.token === undefined) {
     if (isLoopback(port.host)) return port;
@@ -68,7 +73,7 @@ function checkPort(prefix: string, port: Port, misuse: Misuse): Port {
 /** Reloads on SIGHUP, and resolves on SIGTERM or SIGINT. */
 function obeySignals(service: Service, policyFile: string): Promise<unknown> {
   let reloading = Promise.resolve();
-  // One at a time, so that an older text never replaces a newer.
+  // Reloads run one at a time, so that an older policy never replaces a newer one.
   process.on('SIGHUP', () => {
     reloading = reloading.then(service.reload).then(
       () => print([`Reloaded ${policyFile}.`]),

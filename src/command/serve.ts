@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { between, policyOption, redisOption } from './options.js';
+import { between, policyOption, REDIS_URL_HELP, redisOption } from './options.js';
 import type { ServeFlags } from './run-serve.js';
 
 const LOOPBACK = '127.0.0.1';
@@ -9,6 +9,7 @@ Endpoints:
   POST /v1/check     for applications: { method, path, address, headers?, id?, tier?, cost? }
   /v1/forward-auth   for Caddy and Traefik
   /v1/nginx          for nginx's auth_request
+  /v1/envoy/*        for Envoy's ext_authz
   /healthz           on both ports
   /, /metrics        on the admin port: the live page, and Prometheus's metrics
 
@@ -38,6 +39,7 @@ export function addServeCommand(program: Command): void {
     .option('--admin-host <address>', 'its address; any but loopback needs --admin-token', LOOPBACK)
     .addOption(new Option('--admin-token <secret>', 'what its visitors must give').env('HEADGATE_ADMIN_TOKEN'))
     .option('--log-refusals', 'write refusals to standard output as JSON lines, 60 a minute at most')
+    .addHelpText('after', REDIS_URL_HELP)
     .addHelpText('after', MORE_HELP)
     .action(async (flags: ServeFlags, command: Command) => {
       const { runServe } = await import('./run-serve.js');

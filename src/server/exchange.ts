@@ -39,11 +39,23 @@ const utf8 = new TextDecoder();
 
 function parseJson(bytes: Buffer): unknown {
   try {
-    return JSON.parse(utf8.decode(bytes));
+    const text = utf8.decode(bytes);
+    const value: unknown = JSON.parse(text);
+    return LONG_DIGITS.test(text) ? JSON.parse(quoteLargeIntegers(text)) : value;
   } catch {
     // The parser's own message would quote the body, which can hold an API key.
     return undefined;
   }
+}
+
+const LONG_DIGITS = /\d{16}/;
+const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+
+/** Turns the integers in valid JSON that JavaScript would round into strings, so that 64-bit ids stay distinct. */
+function quoteLargeIntegers(json: string): string {
+  return json.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
+  );
 }
 
 function tooLarge(): HttpError {
@@ -55,7 +67,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** A field of a body that must be text. */
+/** Returns a body's field if it is a non-empty string, and throws otherwise. */
 export function toField(field: string, value: unknown, example?: string): string {
   if (typeof value === 'string' && value !== '') return value;
   const remedy = example === undefined ? 'Pass a non-empty string.' : `Pass a string such as "${example}".`;
@@ -75,7 +87,7 @@ export function sendJson(response: ServerResponse, status: number, value: unknow
   response.end(body);
 }
 
-/** Answers a request that failed. A fault of our own is logged, and its text stays out of the answer. */
+/** Answers a request that failed. An unexpected error is logged, and its text is left out of the answer. */
 export function sendError(response: ServerResponse, error: unknown): void {
   const { status, message, headers } = toHttpError(error);
   for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);

@@ -101,7 +101,12 @@ describe('--redis', () => {
     expect(await check(urlFor('app:hunter3'))).toEqual(outcome(1, /failed +scripts/));
   });
 
-  test('makes do without INFO', async () => {
+  test('fails for a user who may not select the database in the URL', async () => {
+    await admin.acl('SETUSER', 'app', 'reset', 'on', '>hunter3', '~*', '+@all', '-select');
+    expect(await check(`${urlFor('app:hunter3')}/1`)).toEqual(outcome(1, /failed +connection +NOPERM.*select/));
+  });
+
+  test('works without INFO', async () => {
     await admin.acl('SETUSER', 'app', 'reset', 'on', '>hunter3', '~*', '+@all', '-info');
     expect(await check(urlFor('app:hunter3'))).toEqual(
       outcome(0, /warning +version.*may not run INFO.*\n +ok +scripts/),

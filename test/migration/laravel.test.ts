@@ -38,6 +38,13 @@ const ROWS = {
     expect(await statuses(app, '/api/c', '/outside', '/api/a?user=ann')).toEqual([429, 200, 200]);
     vi.advanceTimersByTime(60_000);
     expect(await statuses(app, '/api/c')).toEqual([200]);
+
+    const own = () => rateLimit({ limit: '1/1m' });
+    const apart = appWith((app) => app.use('/a', own()).use('/b', own()));
+    expect(await statuses(apart, '/a', '/b')).toEqual([200, 200]);
+    const shared = own();
+    const together = appWith((app) => app.use('/a', shared).use('/b', shared));
+    expect(await statuses(together, '/a', '/b')).toEqual([200, 429]);
   },
 
   async "RateLimiter::for('uploads', …)"() {
@@ -120,9 +127,9 @@ const ROWS = {
   },
 
   async 'availableIn()'() {
-    const limiter = await limiterAfter(5);
+    const limiter = await limiterAfter(1);
     vi.advanceTimersByTime(13_000);
-    expect((await limiter.peek('ann')).retryAfterMs).toBe(47_000);
+    expect(await limiter.peek('ann')).toMatchObject({ resetAfterMs: 47_000, retryAfterMs: 0 });
   },
 
   async 'clear()'() {

@@ -53,6 +53,22 @@ describe('POST /v1/check', () => {
     expect((await send(`${url}/v1/check`, { body: `\ufeff${JSON.stringify(valid)}` })).json.remaining).toBe(1);
   });
 
+  test('keeps 64-bit ids apart, whether they come as numbers or as strings', async () => {
+    const { url } = await serviceFor();
+    const remainingFor = async (id) => {
+      const body = `{"method":"GET","path":"/api/\\"9007199254740995","address":"::1","id":${id}}`;
+      return (await send(`${url}/v1/check`, { body })).json.remaining;
+    };
+    expect(await remainingFor('9007199254740993')).toBe(2);
+    expect(await remainingFor('9007199254740992')).toBe(2);
+    expect(await remainingFor('"9007199254740993"')).toBe(1);
+  });
+
+  test('takes an integer for a tier', async () => {
+    const { url } = await serviceFor({ policy: 'rules: [{ limit: 1/1h, tiers: { 2: 50/1h } }]' });
+    expect(await check(url, { id: 7, tier: 2 })).toMatchObject({ tier: '2', limit: 50 });
+  });
+
   test('takes the address as given, whatever the headers and trustProxy say', async () => {
     const { url } = await serviceFor({ policy: 'trustProxy: 1\nrules: [{ limit: 1/1h }]' });
     await check(url, { headers: { 'x-forwarded-for': '198.51.100.1' } });
@@ -72,7 +88,11 @@ describe('POST /v1/check', () => {
       [{ ...valid, cost: -1 }, /^cost/],
       [{ ...valid, cost: '2' }, /^cost/],
       [{ ...valid, id: {} }, /^id/],
-      [{ ...valid, tier: 1 }, /^tier/],
+      [{ ...valid, tier: true }, /^tier/],
+      ...['203.0.113.1, 10.0.0.1', 'unknown', 'unix:', 'example.com', '10.0.0.0/8', '203.0.113', ' '].map((address) => [
+        { ...valid, address },
+        /^address .* Pass one IP address/,
+      ]),
       [{ ...valid, headers: 'secret' }, /^headers must be an object of values by name\.$/],
       [{ ...valid, headers: { a: [1] } }, /header "a"/],
       [{ ...valid, ip: '1.2.3.4' }, /no option "ip"/],
@@ -117,7 +137,8 @@ describe('POST /v1/check', () => {
 describe('access', () => {
   test('with a token, all but the health check and the empty page need it', async () => {
     const { url, adminUrl } = await serviceFor({ token: TOKEN });
-    const closed = [`${url}/v1/check`, `${url}/v1/nginx`, `${url}/v1/forward-auth`, `${adminUrl}/metrics`, adminUrl];
+    const routes = ['check', 'nginx', 'forward-auth', 'envoy/'].map((route) => `${url}/v1/${route}`);
+    const closed = [...routes, `${adminUrl}/metrics`, adminUrl];
     for (const target of closed) {
       for (const headers of [{}, { Authorization: `Bearer ${TOKEN}x` }, { 'Headgate-Token': TOKEN.toUpperCase() }]) {
         expect((await send(target, { body: valid, headers })).status).toBe(401);
@@ -197,5 +218,22 @@ describe('forward-auth', () => {
     const { url } = await serviceFor();
     const { status, json } = await ask(`${url}/v1/nginx`, '203.0.113.7', { 'X-Forwarded-Uri': '' });
     expect([status, json.message]).toEqual([400, expect.stringContaining('x-forwarded-uri')]);
+  });
+});
+
+describe("Envoy's route", () => {
+  const ask = (url, method, path, headers = { 'X-Forwarded-For': '203.0.113.7' }) =>
+    send(url, { method, path: `/v1/envoy${path}`, headers: { 'Content-Length': 0, ...headers } });
+
+  test.each(['/', '/?a=1', '/healthz', '/../../healthz', '//', '/v1/envoy/'])('decides the path %s', async (path) => {
+    const { url } = await serviceFor({ policy: 'rules: [{ limit: 1/1h }]' });
+    expect(await ask(url, 'DELETE', path)).toMatchObject({ status: 200, text: '' });
+    expect((await ask(url, 'HEAD', path)).status).toBe(429);
+  });
+
+  test('says what a configuration lacks', async () => {
+    const { url } = await serviceFor();
+    expect((await ask(url, 'GET', '/', {})).json.message).toContain('must set x-forwarded-for');
+    expect((await ask(url, 'GET', '/', { Host: 'api.example.com' })).json.message).toContain('a token, as Envoy');
   });
 });

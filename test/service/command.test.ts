@@ -1,25 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { accepts, eventually, freePort, startServer } from '../support/process.js';
 import { startRedis } from '../support/redis.js';
+import { SERVE, serve } from './serve.js';
 import { check, command, POLICY, policyFile, send, serverFor, TOKEN } from './support.js';
-
-const SERVE = ['dist/esm/command/main.js', 'serve'];
-
-async function serve(args = [], env = {}) {
-  const file = policyFile();
-  const port = await freePort();
-  const all = [...SERVE, '--policy', file, '--port', String(port), '--admin-port', '0', ...args];
-  const server = await startServer(process.execPath, all, port, { env });
-  onTestFinished(() => server.stop());
-  const says = (pattern) => eventually(() => pattern.exec(server.output()), { what: String(pattern) });
-  const [, adminUrl] = await says(/metrics at (\S+)\./);
-  return { ...server, file, port, url: `http://127.0.0.1:${port}`, adminUrl, says };
-}
 
 function failure(args, policy = POLICY) {
   const all = [...SERVE, '--policy', policyFile(policy), '--port', '0', ...args];
@@ -82,6 +70,33 @@ test('two services on one Redis share a limit, and go on deciding without it', a
   expect((await send(`${one.adminUrl}/metrics`)).text).toContain('api_rate_limit_store_up{store="redis"} 0');
   const reset = await command(one.adminUrl, { action: 'reset', rule: '0/api', by: 'id', value: 'acme' });
   expect(reset).toMatchObject({ status: 503, json: { message: 'The store cannot be reached.' } });
+});
+
+test('goes on deciding when the readers of its output have gone', async () => {
+  const redis = await startRedis();
+  onTestFinished(redis.stop);
+  const { url, child } = await serve(['--redis', redis.url, '--log-refusals']);
+  await eventually(async () => !(await check(url, { cost: 0 })).degraded);
+  for (const stream of [child.stdout, child.stderr]) await once(stream.destroy(), 'close');
+
+  // The outage is logged to standard error, and the refusal to standard output.
+  await redis.stop();
+  expect(await check(url, { cost: 3 })).toMatchObject({ allowed: true, degraded: true });
+  expect((await check(url)).allowed).toBe(false);
+  const exit = once(child, 'exit');
+  child.kill('SIGTERM');
+  expect(await exit).toEqual([0, null]);
+});
+
+test('goes on deciding when every write to its log file fails', async () => {
+  const [file, port] = [policyFile(), await freePort()];
+  const readOnly = openSync(file, 'r');
+  onTestFinished(() => closeSync(readOnly));
+  const args = [...SERVE, '--policy', file, '--port', String(port), '--log-refusals'];
+  const server = await startServer(process.execPath, args, port, { env: {}, stdio: ['ignore', readOnly, readOnly] });
+  onTestFinished(() => server.stop());
+  expect((await check(`http://127.0.0.1:${port}`, { cost: 4 })).allowed).toBe(false);
+  expect((await check(`http://127.0.0.1:${port}`)).allowed).toBe(true);
 });
 
 test("tokens come from the environment, and one port's does not open the other", async () => {

@@ -1,119 +1,45 @@
-import { text } from 'node:stream/consumers';
-import { Redis } from 'ioredis';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { redisStore } from '../../src/stores/redis/index.js';
-import { startRedis } from '../support/redis.js';
-import { GATEWAYS } from './gateways.js';
-import { API_KEY, check, command, send, serverFor, serviceFor, TOKEN } from './support.js';
+import { describe, expect, test } from 'vitest';
+import { blocksIn } from '../docs/pages.js';
+import { envoyStandIn } from './envoy.js';
+import { stack, testGateway } from './gateway-suite.js';
+import { caddy, nginx } from './gateways.js';
+import { check, command, send, TOKEN } from './support.js';
 
-/** A gateway between a service and an upstream that notes what reaches it. */
-async function stack(name, { edit = undefined, ...options } = {}) {
-  const service = await serviceFor(options);
-  const reached = [];
-  const application = await serverFor(async (request, response) => {
-    const { method, url, headers } = request;
-    reached.push({ method, url, headers, body: await text(request) });
-    response.writeHead(url.endsWith('/private') ? 403 : 200).end('from the application');
-  });
-  const url = await GATEWAYS[name]({ service: service.url, application, token: options.token, edit });
-  return { url, service, reached };
-}
-
-describe.each(Object.keys(GATEWAYS))('behind %s, as shipped', (name) => {
-  test('each request is charged once, and the one too many gets a true 429', async () => {
-    const { url, reached } = await stack(name);
-    for (const remaining of ['2', '1', '0']) {
-      expect(await send(`${url}/api/things?page=2`, { headers: { Host: 'api.example.com' } })).toMatchObject({
-        status: 200,
-        text: 'from the application',
-        headers: { 'x-ratelimit-remaining': remaining, 'ratelimit-policy': '"api";q=3;w=3600' },
-      });
-    }
-    const { status, headers, json } = await send(`${url}/api/things.html`);
-    expect(status).toBe(429);
-    expect(headers).toMatchObject({
-      'x-ratelimit-limit': '3',
-      'x-ratelimit-remaining': '0',
-      'cache-control': 'no-store',
-    });
-    expect(headers.ratelimit).toBe(`"api";r=0;t=${headers['retry-after']}`);
-    expect(json).toMatchObject({ error: 'Too Many Requests', retry_after: Number(headers['retry-after']) });
-    expect(Object.keys(headers).filter((header) => /headgate|plan/.test(header))).toEqual([]);
-    expect(reached.map((each) => each.url)).toEqual(Array(3).fill('/api/things?page=2'));
-  });
-
-  test('a client cannot pick its own path, method or address', async () => {
-    const { url, reached } = await stack(name);
-    await send(`${url}/login`, { body: 'first' });
-    const lies = {
-      'X-Forwarded-For': '198.51.100.1',
-      'X-Real-IP': '198.51.100.2',
-      Forwarded: 'for=198.51.100.3',
-      'X-Forwarded-Uri': '/',
-      'X-Original-URI': '/',
-      'X-Forwarded-Method': 'GET',
-      'X-Original-Method': 'GET',
-    };
-    const stripping = { Connection: 'X-Forwarded-For, X-Forwarded-Uri, X-Forwarded-Method' };
-    for (const headers of [lies, stripping]) {
-      for (const path of ['/login', '/login?path=/&address=198.51.100.4', '//LOGIN/', '/x/../%6cogin']) {
-        expect((await send(url, { path, headers, body: 'again' })).status, path).toBe(429);
-      }
-    }
-    expect(reached).toHaveLength(1);
-    expect((await send(`${url}/login`, { body: 'another client', localAddress: '127.0.0.2' })).status).toBe(200);
-  });
-
-  test("bodies, keys and the application's own answers pass, and the service's token does not", async () => {
-    const { url, reached } = await stack(name, { token: TOKEN });
-    const body = 'x'.repeat(200_000);
-    const headers = { 'X-API-Key': API_KEY, Authorization: 'Bearer own' };
-    expect((await send(`${url}/api/upload`, { body, headers })).headers['x-ratelimit-plan']).toBe('pro');
-    expect(reached[0]).toMatchObject({ method: 'POST', body, headers: { authorization: 'Bearer own' } });
-    expect(JSON.stringify(reached[0].headers)).not.toContain(TOKEN);
-    expect(await send(`${url}/api/private`)).toMatchObject({ status: 403, text: 'from the application' });
-    const uncovered = await send(`${url}/about`);
-    expect([uncovered.status, uncovered.headers.ratelimit]).toEqual([200, undefined]);
-  });
-
-  test('a refused address gets 403, and a rule that fails closed 503', async () => {
-    const redis = await startRedis();
-    const client = new Redis(redis.url).on('error', () => {});
-    onTestFinished(() => client.disconnect());
-    const { url, reached } = await stack(name, { store: redisStore({ client, logger: { warn() {} } }) });
-    await redis.stop();
-    expect((await send(`${url}/api/things`, { localAddress: '127.0.0.66' })).status).toBe(403);
-    expect(await send(`${url}/login`, { body: '' })).toMatchObject({
-      status: 503,
-      headers: { 'retry-after': expect.any(String) },
-    });
-    expect(reached).toEqual([]);
-    expect((await send(`${url}/api/things`)).status).toBe(200);
-  });
-});
+describe('behind nginx, as shipped', () => testGateway(nginx));
+describe('behind Caddy, as shipped', () => testGateway(caddy));
+describe('behind a stand-in for Envoy', () => testGateway(envoyStandIn, { token: TOKEN, failsClosedWith: 429 }));
 
 describe('behind nginx', () => {
   const withLocation = (location) => (file) => file.replace('location / {', `${location}\nlocation / {`);
 
   test('an internal redirect is charged once and keeps its headers', async () => {
     const edit = withLocation('location /api/ { include headgate-location.conf; try_files $uri /index.php; }');
-    const { url, reached, service } = await stack('nginx', { edit });
+    const { url, reached, service } = await stack(nginx, { edit });
     expect((await send(`${url}/api/things`)).headers['x-ratelimit-remaining']).toBe('2');
     expect(reached[0].url).toBe('/index.php');
     expect((await check(service.url, { address: '127.0.0.1' })).remaining).toBe(1);
   });
 
   test("its own 403 stays one, and clients cannot call the service's location", async () => {
-    const { url } = await stack('nginx', {
+    const { url } = await stack(nginx, {
       edit: withLocation('location /x { include headgate-location.conf; deny all; }'),
     });
     expect((await send(`${url}/x`)).status).toBe(403);
     expect((await send(`${url}/_headgate`)).status).toBe(404);
   });
 
+  test('a location that answers with `return` is limited only in the way that the manual shows', async () => {
+    const [shown] = blocksIn('nginx').filter(({ page }) => page === 'docs/service.md');
+    const plain = 'location = /api/plain { include headgate-location.conf; return 200 "ok"; }';
+    const { url } = await stack(nginx, { edit: withLocation(`${plain}\n${shown.code}`) });
+    const statuses = [];
+    for (const path of [...Array(4).fill('status'), 'plain']) statuses.push((await send(`${url}/api/${path}`)).status);
+    expect(statuses).toEqual([200, 200, 200, 429, 200]);
+  });
+
   test('limit_req drops a flood before the service is asked', async () => {
     const edit = (file) => file.replace('rate=200r/s', 'rate=1r/m').replace('burst=400', 'burst=1');
-    const { url, service } = await stack('nginx', { edit });
+    const { url, service } = await stack(nginx, { edit });
     const answers = await Promise.all(Array.from({ length: 20 }, () => send(`${url}/api/things`)));
     expect(answers.filter(({ status }) => status === 429)).toHaveLength(18);
     expect((await command(service.adminUrl, { action: 'state' })).json).toMatchObject({ allowed: 2, refused: 0 });

@@ -28,21 +28,24 @@ function rewrite(file, change) {
   writeFileSync(file, change(readFileSync(file, 'utf8')));
 }
 
-/** Each starts its program for one test, and gives its URL. */
-export const GATEWAYS = {
-  nginx: (options) =>
-    start('nginx', options, (dir) => {
-      const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
-        (kind) => `${kind}_temp_path ${kind};`,
-      );
-      rewrite(join(dir, 'nginx.conf'), (text) =>
-        text.replace('http {', `http { access_log off; ${temporary.join(' ')}`),
-      );
-      return ['-p', dir, '-c', 'nginx.conf', '-e', 'stderr', '-g', 'daemon off; master_process off; pid nginx.pid;'];
-    }),
-  caddy: (options) =>
-    start('caddy', options, (dir) => {
-      rewrite(join(dir, 'Caddyfile'), (text) => `{\n\tadmin off\n}\n${text}`);
-      return ['run', '--config', 'Caddyfile'];
-    }),
-};
+// Each of these starts its program for one test, and gives its URL.
+
+export const nginx = (options) =>
+  start('nginx', options, (dir) => {
+    const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path ${kind};`);
+    rewrite(join(dir, 'nginx.conf'), (text) => text.replace('http {', `http { access_log off; ${temporary.join(' ')}`));
+    return ['-p', dir, '-c', 'nginx.conf', '-e', 'stderr', '-g', 'daemon off; master_process off; pid nginx.pid;'];
+  });
+
+export const caddy = (options) =>
+  start('caddy', options, (dir) => {
+    rewrite(join(dir, 'Caddyfile'), (text) => `{\n\tadmin off\n}\n${text}`);
+    return ['run', '--config', 'Caddyfile'];
+  });
+
+export const traefik = (options) =>
+  start('traefik', options, (_, port) => [
+    `--entryPoints.web.address=127.0.0.1:${port}`,
+    '--providers.file.filename=headgate.yml',
+    '--global.checkNewVersion=false',
+  ]);

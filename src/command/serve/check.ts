@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { invalid, show } from '../../common/errors.js';
 import { checkOptions } from '../../common/options.js';
 import type { Engine } from '../../http/engine.js';
+import { parseAddress } from '../../http/identity/address.js';
 import { toText } from '../../http/identity/client-key.js';
 import type { PlainRequest } from '../../http/plain-request.js';
 import type { RequestDecision } from '../../http/request-decision.js';
@@ -27,7 +28,7 @@ const UNLIMITED = {
   body: null,
 };
 
-/** `POST /v1/check`: decides a request that an application describes. A refusal is a 200 too. */
+/** `POST /v1/check`: decides a request that an application describes. The status is 200 even for a refusal. */
 export async function answerCheck(
   engine: Engine<PlainRequest>,
   request: IncomingMessage,
@@ -39,7 +40,7 @@ export async function answerCheck(
   sendJson(response, 200, check === undefined ? UNLIMITED : await toAnswer(check));
 }
 
-/** Every field is always there, and null where it has no value: JSON writes Infinity as null too. */
+/** The answer always has every field. One without a value is null, and JSON writes Infinity as null too. */
 async function toAnswer(check: RequestDecision<PlainRequest>): Promise<Record<keyof typeof UNLIMITED, unknown>> {
   const refusal = check.allowed ? undefined : await check.refusal();
   return {
@@ -69,15 +70,23 @@ function toRequest(body: Record<string, unknown>): PlainRequest {
   return {
     method: toMethod(method),
     path: toField('path', path, '/api/users?page=2'),
-    address: toField('address', address, '203.0.113.7'),
+    address: toAddress(address),
     headers: isAbsent(headers) ? undefined : toHeaders(headers),
     id: isAbsent(id) ? undefined : toText('id', id),
-    tier: isAbsent(tier) ? undefined : toField('tier', tier, 'pro'),
+    tier: isAbsent(tier) ? undefined : toText('tier', tier),
     cost: isAbsent(cost) ? undefined : toCost(cost),
   };
 }
 
-/** A misspelt method would miss its rules unnoticed. */
+/** Anything but one IP address is refused, since all such clients would share one counter. */
+function toAddress(value: unknown): string {
+  if (typeof value === 'string' && parseAddress(value) !== undefined) return value;
+  const remedy =
+    'Pass one IP address, the client\'s, such as "203.0.113.7". Do not pass a whole X-Forwarded-For header.';
+  throw invalid('INVALID_OPTION', 'address', value, remedy);
+}
+
+/** A malformed method is refused, since it would silently miss the rules that list methods. */
 function toMethod(value: unknown): string {
   if (typeof value === 'string' && /^[\w!#$%&'*+.^`|~-]+$/.test(value)) return value;
   throw invalid('INVALID_OPTION', 'method', value, 'Pass an HTTP method such as "GET".');

@@ -5,7 +5,7 @@ import { HeadgateError } from '../../common/errors.js';
 import { pathOf } from '../../common/url.js';
 import { HttpError, sendError } from '../../server/exchange.js';
 
-/** Answers a request, or throws what `sendError` should say. */
+/** Answers a request, or throws an error for `sendError` to answer with. */
 export type Route = (request: IncomingMessage, response: ServerResponse) => unknown;
 
 /** A port that is being served. */
@@ -16,7 +16,7 @@ export interface Listener {
 }
 
 const SERVER_OPTIONS = {
-  // Longer than nginx, Caddy and Traefik keep an idle connection, so that none sends on one that is being closed.
+  // Gateways close an idle connection sooner than this, so none sends a request on one that we are closing.
   keepAliveTimeout: 130_000,
   requestTimeout: 30_000,
   // A gateway passes on all of a client's headers, and the URI besides.
@@ -25,19 +25,19 @@ const SERVER_OPTIONS = {
 const DRAIN_MS = 8000;
 const SWEEP_EVERY_MS = 50;
 
-/** Serves `routes`, by path. */
+/** Serves `routes`, by path. A route whose path ends in `/*` serves everything below it. */
 export async function listen(host: string, port: number, routes: ReadonlyMap<string, Route>): Promise<Listener> {
   const server = createServer(SERVER_OPTIONS, async (request, response) => {
     try {
       if (!server.listening) response.setHeader('Connection', 'close');
-      const route = routes.get(pathOf(request.url ?? ''));
+      const route = findRoute(routes, pathOf(request.url ?? ''));
       if (route === undefined) throw new HttpError(404, `This port serves ${[...routes.keys()].join(', ')}.`);
       await route(request, response);
     } catch (error) {
       sendError(response, error);
     }
   });
-  // By default Node drops all past the 2,000th, and a client could push the gateway's own off the end.
+  // By default Node drops headers after the 2,000th. A client could send so many that the gateway's own are dropped.
   server.maxHeadersCount = 0;
   await once(server.listen(port, host), 'listening').catch((cause: Error) => {
     throw new HeadgateError('INVALID_OPTION', `Cannot listen on port ${port} of ${host}: ${cause.message}.`, { cause });
@@ -52,4 +52,13 @@ export async function listen(host: string, port: number, routes: ReadonlyMap<str
     clearTimeout(deadline);
   }
   return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`, drain };
+}
+
+function findRoute(routes: ReadonlyMap<string, Route>, path: string): Route | undefined {
+  const exact = routes.get(path);
+  if (exact !== undefined) return exact;
+  for (const [pattern, route] of routes) {
+    if (pattern.endsWith('/*') && path.startsWith(pattern.slice(0, -1))) return route;
+  }
+  return undefined;
 }

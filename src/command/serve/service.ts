@@ -9,7 +9,7 @@ import { sendJson } from '../../server/exchange.js';
 import type { Store } from '../../stores/store.js';
 import { answerCheck } from './check.js';
 import { loadEngine } from './engine.js';
-import { answerGateway, forNginx, relayed } from './gateway.js';
+import { answerGateway, ENVOY, ENVOY_PREFIX, FORWARD_AUTH, type Gateway, NGINX } from './gateway.js';
 import { type Listener, listen, type Route } from './listener.js';
 
 /** Where a port listens, and its token. Without a token it answers only requests addressed to loopback. */
@@ -24,9 +24,9 @@ export interface ServiceOptions {
   policyFile: string;
   store: Store;
   decisions: Port;
-  /** Without it, nothing is measured. */
+  /** The port for the live page and the metrics. Without it, nothing is measured. */
   admin?: Port;
-  /** Hears of each engine before it takes a request. */
+  /** Called with each engine, at the start and on each reload, before it decides a request. */
   onEngine?: (engine: Engine<PlainRequest>) => void;
 }
 
@@ -60,7 +60,7 @@ export async function startService({
 
   const listeners: Listener[] = [];
   async function drain(): Promise<void> {
-    // In turn, so that the admin port can be watched while decisions drain.
+    // One port after the other, so that the admin port can be watched while decisions drain.
     for (const listener of listeners) await listener.drain();
   }
   try {
@@ -76,10 +76,13 @@ export async function startService({
 
 function decisionRoutes(engine: () => Engine<PlainRequest>, store: Store, port: Port): Map<string, Route> {
   const { page, data } = accessChecksOf(port);
+  const forGateway = (gateway: Gateway): Route =>
+    restricted(data, (request, response) => answerGateway(engine(), request, response, gateway));
   return new Map([
     ['/v1/check', restricted(data, (request, response) => answerCheck(engine(), request, response))],
-    ['/v1/forward-auth', restricted(data, (request, response) => answerGateway(engine(), request, response, relayed))],
-    ['/v1/nginx', restricted(data, (request, response) => answerGateway(engine(), request, response, forNginx))],
+    ['/v1/forward-auth', forGateway(FORWARD_AUTH)],
+    ['/v1/nginx', forGateway(NGINX)],
+    [`${ENVOY_PREFIX}/*`, forGateway(ENVOY)],
     ['/healthz', restricted(page, health(store))],
   ]);
 }
@@ -103,7 +106,7 @@ function createMonitor(
       ['/metrics', restricted(access.data, metrics)],
       ['/healthz', restricted(access.page, health(store))],
     ]),
-    // An old engine stays watched, for its requests under way, and takes its listeners with it when it goes.
+    // An old engine stays watched, so that its last requests are counted. Its listeners are collected along with it.
     watch(engine): void {
       board.show([engine]);
       collectMetrics(engine, { registry });
@@ -122,7 +125,7 @@ function health(store: Store): Route {
 /** `data` is for routes that reveal clients or change counts. `page` is for the others. */
 function accessChecksOf({ token }: Port): { page: AccessCheck; data: AccessCheck } {
   if (token !== undefined) return { page: () => {}, data: requireToken(token) };
-  const local = requireHost([], 'Send "Host: localhost", or give the service a token.');
+  const local = requireHost([], 'Send "Host: localhost", or give the service a token, as Envoy always needs.');
   return { page: local, data: local };
 }
 
