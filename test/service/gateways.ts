@@ -1,10 +1,13 @@
 import { chmodSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { freePort, startServer } from '../support/process.js';
-import { scratch } from './support.js';
+import { eventually, freePort, startServer } from '../support/process.js';
+import { scratch, send } from './support.js';
 
-/** Starts a gateway on a copy of its shipped folder, in which only the ports, and what `edit` changes, differ. */
+/**
+ * Starts a gateway on a copy of its shipped folder, in which only the ports, and what `edit` changes, differ.
+ * A variable such as TRAEFIK can give its path.
+ */
 async function start(name, { service, application, token = '', edit = (text) => text }, argsIn) {
   const dir = scratch();
   chmodSync(dir, 0o755);
@@ -19,7 +22,7 @@ async function start(name, { service, application, token = '', edit = (text) => 
     writeFileSync(join(dir, file), edit(text));
   }
   const env = { PATH: process.env.PATH, HOME: dir, HEADGATE_TOKEN: token };
-  const server = await startServer(name, argsIn(dir, port), port, { env, cwd: dir });
+  const server = await startServer(process.env[name.toUpperCase()] ?? name, argsIn(dir, port), port, { env, cwd: dir });
   onTestFinished(() => server.stop());
   return `http://127.0.0.1:${port}`;
 }
@@ -43,9 +46,13 @@ export const caddy = (options) =>
     return ['run', '--config', 'Caddyfile'];
   });
 
-export const traefik = (options) =>
-  start('traefik', options, (_, port) => [
+export async function traefik(options) {
+  const url = await start('traefik', options, (_, port) => [
     `--entryPoints.web.address=127.0.0.1:${port}`,
     '--providers.file.filename=headgate.yml',
     '--global.checkNewVersion=false',
   ]);
+  // Traefik listens before it has read its routes, and answers 404 until then. The service refuses this address.
+  await eventually(async () => (await send(url, { localAddress: '127.0.0.66' })).status !== 404);
+  return url;
+}
