@@ -10,7 +10,7 @@ import type { Store } from '../../stores/store.js';
 import { answerCheck } from './check.js';
 import { loadEngine } from './engine.js';
 import { answerGateway, ENVOY, ENVOY_PREFIX, FORWARD_AUTH, type Gateway, NGINX } from './gateway.js';
-import { type Listener, listen, type Route } from './listener.js';
+import { listen, type RouteHandler, type RunningServer } from './server.js';
 
 /** Where a port listens, and its token. Without a token it answers only requests addressed to loopback. */
 export interface Port {
@@ -58,25 +58,25 @@ export async function startService({
   }
   await reload();
 
-  const listeners: Listener[] = [];
+  const servers: RunningServer[] = [];
   async function drain(): Promise<void> {
     // One port after the other, so that the admin port can be watched while decisions drain.
-    for (const listener of listeners) await listener.drain();
+    for (const server of servers) await server.drain();
   }
   try {
     const routes = decisionRoutes(() => engine, store, decisions);
-    listeners.push(await listen(decisions.host, decisions.port, routes));
-    if (admin && monitor) listeners.push(await listen(admin.host, admin.port, monitor.routes));
+    servers.push(await listen(decisions.host, decisions.port, routes));
+    if (admin && monitor) servers.push(await listen(admin.host, admin.port, monitor.routes));
   } catch (error) {
     await drain();
     throw error;
   }
-  return { url: listeners[0].url, adminUrl: listeners.at(1)?.url, reload, drain };
+  return { url: servers[0].url, adminUrl: servers.at(1)?.url, reload, drain };
 }
 
-function decisionRoutes(engine: () => Engine<PlainRequest>, store: Store, port: Port): Map<string, Route> {
+function decisionRoutes(engine: () => Engine<PlainRequest>, store: Store, port: Port): Map<string, RouteHandler> {
   const { page, data } = accessChecksOf(port);
-  const forGateway = (gateway: Gateway): Route =>
+  const forGateway = (gateway: Gateway): RouteHandler =>
     restricted(data, (request, response) => answerGateway(engine(), request, response, gateway));
   return new Map([
     ['/v1/check', restricted(data, (request, response) => answerCheck(engine(), request, response))],
@@ -91,12 +91,12 @@ function decisionRoutes(engine: () => Engine<PlainRequest>, store: Store, port: 
 function createMonitor(
   store: Store,
   port: Port,
-): { routes: Map<string, Route>; watch(engine: Engine<PlainRequest>): void } {
+): { routes: Map<string, RouteHandler>; watch(engine: Engine<PlainRequest>): void } {
   const access = accessChecksOf(port);
   const board = new Board();
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
-  const metrics: Route = async (_request, response) => {
+  const metrics: RouteHandler = async (_request, response) => {
     const text = await registry.metrics();
     response.writeHead(200, { 'Content-Type': registry.contentType }).end(text);
   };
@@ -115,7 +115,7 @@ function createMonitor(
 }
 
 /** 200 even while Redis is down: the service still decides, and a restart would lose its fallback's counts. */
-function health(store: Store): Route {
+function health(store: Store): RouteHandler {
   return (_request, response) => {
     const { kind, up } = store.status();
     sendJson(response, 200, { status: up ? 'ok' : 'degraded', store: kind });
@@ -129,7 +129,7 @@ function accessChecksOf({ token }: Port): { page: AccessCheck; data: AccessCheck
   return { page: local, data: local };
 }
 
-function restricted(checkAccess: AccessCheck, route: Route): Route {
+function restricted(checkAccess: AccessCheck, route: RouteHandler): RouteHandler {
   return (request, response) => {
     checkAccess(request);
     return route(request, response);

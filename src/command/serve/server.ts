@@ -6,10 +6,10 @@ import { pathOf } from '../../common/url.js';
 import { HttpError, sendError } from '../../server/exchange.js';
 
 /** Answers a request, or throws an error for `sendError` to answer with. */
-export type Route = (request: IncomingMessage, response: ServerResponse) => unknown;
+export type RouteHandler = (request: IncomingMessage, response: ServerResponse) => unknown;
 
 /** A port that is being served. */
-export interface Listener {
+export interface RunningServer {
   readonly url: string;
   /** Takes no more connections, and resolves when the requests under way have been answered. */
   drain(): Promise<void>;
@@ -26,7 +26,11 @@ const DRAIN_MS = 8000;
 const SWEEP_EVERY_MS = 50;
 
 /** Serves `routes`, by path. A route whose path ends in `/*` serves everything below it. */
-export async function listen(host: string, port: number, routes: ReadonlyMap<string, Route>): Promise<Listener> {
+export async function listen(
+  host: string,
+  port: number,
+  routes: ReadonlyMap<string, RouteHandler>,
+): Promise<RunningServer> {
   const server = createServer(SERVER_OPTIONS, async (request, response) => {
     try {
       if (!server.listening) response.setHeader('Connection', 'close');
@@ -54,7 +58,7 @@ export async function listen(host: string, port: number, routes: ReadonlyMap<str
   return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`, drain };
 }
 
-function findRoute(routes: ReadonlyMap<string, Route>, path: string): Route | undefined {
+function findRoute(routes: ReadonlyMap<string, RouteHandler>, path: string): RouteHandler | undefined {
   const exact = routes.get(path);
   if (exact !== undefined) return exact;
   for (const [pattern, route] of routes) {
