@@ -38,6 +38,7 @@ export async function runServe(flags: ServeFlags, misuse: Misuse): Promise<void>
 
   const target = redis === undefined ? undefined : parseRedisUrl(redis);
   const client = target && (await redisClient(target));
+  client?.on('error', warnOfWrongDatabase);
   try {
     const store = client === undefined ? memoryStore() : redisStore({ client, processes, logger: { warn } });
     const onEngine = flags.logRefusals ? logAsJson : undefined;
@@ -82,6 +83,11 @@ function obeySignals(service: Service, policyFile: string): Promise<unknown> {
   });
   // The handlers stay: under npx a signal can come twice, and the second must not cut the drain short.
   return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+}
+
+/** When SELECT fails, ioredis goes on in database 0. Decisions then succeed, so the store has nothing to report. */
+function warnOfWrongDatabase({ message, command }: Error & { command?: { name: string } }): void {
+  if (command?.name === 'select') warn(`Counting in database 0, because Redis refused the one in the URL: ${message}`);
 }
 
 function warn(message: string): void {

@@ -72,6 +72,15 @@ test('two services on one Redis share a limit, and go on deciding without it', a
   expect(reset).toMatchObject({ status: 503, json: { message: 'The store cannot be reached.' } });
 });
 
+test('says so when Redis refuses the database in the URL', async () => {
+  const redis = await startRedis();
+  onTestFinished(redis.stop);
+  const { url, says } = await serve(['--redis', `${redis.url}/99`]);
+  await says(/Counting in database 0, .* out of range/);
+  await eventually(async () => !(await check(url)).degraded);
+  expect(await redis.call('INFO', 'keyspace')).toContain('db0:keys');
+});
+
 test('goes on deciding when the readers of its output have gone', async () => {
   const redis = await startRedis();
   onTestFinished(redis.stop);
