@@ -8,7 +8,7 @@ import { createLimiter } from 'headgate';
 import { collectMetrics } from 'headgate/prometheus';
 import { Registry } from 'prom-client';
 import { plainEngine } from '../../src/http/plain-request.js';
-import { collectMetrics as collectFromEngine } from '../../src/metrics/index.js';
+import { collectMetrics as collectFromEngine } from '../../src/metrics/prometheus/index.js';
 import { freePort, startServer } from '../../test/support/process.js';
 import { startRedis } from '../../test/support/redis.js';
 import { type Case, concurrently, ensure, percentile, type Row, rates, type Subject } from '../harness.js';

@@ -22,10 +22,26 @@ tests:
           - exp_labels: { job: api, endpoint: /jumps, severity: warning }
             exp_annotations:
               summary: 429s on /jumps are over three times their usual rate
-              description: &jumped The live page's most refused clients tell one heavy client from a limit that is too low.
+              description: &jumped Look at the most refused clients on the live page, to see whether one client is the cause or the limit is too low.
           - exp_labels: { job: api, endpoint: /begins, severity: warning }
             exp_annotations:
               summary: 429s on /begins are over three times their usual rate
+              description: *jumped
+
+  - name: under the Prometheus Operator, which sets its own endpoint label, routes stay apart
+    interval: 1m
+    input_series:
+      - series: api_rate_limited_total{job="api", endpoint="http", exported_endpoint="/jumps", user_tier="free"}
+        values: 0+120x90 12000+1200x20
+      - series: api_rate_limited_total{job="api", endpoint="http", exported_endpoint="/steady", user_tier="free"}
+        values: 0+6000x111
+    alert_rule_test:
+      - eval_time: 100m
+        alertname: RateLimitRefusalsJumped
+        exp_alerts:
+          - exp_labels: { job: api, endpoint: /jumps, severity: warning }
+            exp_annotations:
+              summary: 429s on /jumps are over three times their usual rate
               description: *jumped
 
   - name: checks alert when 2% are slow, not when 0.5% are
@@ -45,7 +61,7 @@ tests:
           - exp_labels: { job: slow, severity: warning }
             exp_annotations:
               summary: Over 1% of rate-limit checks take longer than 5 ms
-              description: Look at Redis's load and distance, and at the application's event loop.
+              description: Look at the store's load and network distance, and at the application's event loop.
 
   - name: a store alerts when it stays down or keeps failing, not on a blip, and clears when it is back
     interval: 15s
@@ -61,11 +77,11 @@ tests:
         exp_alerts:
           - exp_labels: { job: api, instance: down, severity: critical }
             exp_annotations:
-              summary: down is deciding without Redis
+              summary: down is deciding without its store
               description: &degraded Limits are not shared, and rules that fail closed refuse everything. The process's log has the cause.
           - exp_labels: { job: api, instance: flaky, severity: critical }
             exp_annotations:
-              summary: flaky is deciding without Redis
+              summary: flaky is deciding without its store
               description: *degraded
       - { eval_time: 11m, alertname: RateLimitStoreDegraded, exp_alerts: [] }
 

@@ -2,19 +2,24 @@
 groups:
   - name: headgate
     rules:
-      # An endpoint with no refusals in the earlier hour has no series there, and `unless` then lets it through.
+      # An endpoint with no refusals in the earlier hour has no series there, and `unless` then keeps it.
+      # The Prometheus Operator uses the label `endpoint` itself, and ours arrives as `exported_endpoint`.
+      # `label_replace` gives it its name back.
       - alert: RateLimitRefusalsJumped
         expr: |
-          sum by (job, endpoint) (rate(api_rate_limited_total[5m])) > 1
-          unless
-          sum by (job, endpoint) (rate(api_rate_limited_total[5m]))
-            < 3 * sum by (job, endpoint) (rate(api_rate_limited_total[1h] offset 15m))
+          sum by (job, endpoint) (label_replace(
+            sum by (job, endpoint, exported_endpoint) (rate(api_rate_limited_total[5m])) > 1
+            unless
+            sum by (job, endpoint, exported_endpoint) (rate(api_rate_limited_total[5m]))
+              < 3 * sum by (job, endpoint, exported_endpoint) (rate(api_rate_limited_total[1h] offset 15m)),
+            "endpoint", "$1", "exported_endpoint", "(.+)"
+          ))
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: 429s on {{ $labels.endpoint }} are over three times their usual rate
-          description: The live page's most refused clients tell one heavy client from a limit that is too low.
+          description: Look at the most refused clients on the live page, to see whether one client is the cause or the limit is too low.
 
       - alert: RateLimitChecksSlow
         expr: |
@@ -24,7 +29,7 @@ groups:
           severity: warning
         annotations:
           summary: Over 1% of rate-limit checks take longer than 5 ms
-          description: Look at Redis's load and distance, and at the application's event loop.
+          description: Look at the store's load and network distance, and at the application's event loop.
 
       # The second half catches a store that keeps failing between scrapes.
       - alert: RateLimitStoreDegraded
@@ -36,7 +41,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} is deciding without Redis"
+          summary: "{{ $labels.instance }} is deciding without its store"
           description: Limits are not shared, and rules that fail closed refuse everything. The process's log has the cause.
 
       # Set the threshold to about 80% of your Redis's maxmemory.

@@ -1,4 +1,4 @@
-import { logRefusals } from '../metrics/index.js';
+import { logRefusals } from '../metrics/prometheus/index.js';
 import { isLoopback, toToken } from '../server/access.js';
 import { memoryStore } from '../stores/memory/index.js';
 import { redisStore } from '../stores/redis/index.js';

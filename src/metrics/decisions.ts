@@ -1,10 +1,12 @@
 import type { RequestEvent } from '../http/events.js';
 import type { Decision } from '../limiter/decision.js';
 import type { DecisionEvent, Limiter } from '../limiter/types.js';
-import { Durations } from './durations.js';
-import type { Family, Sample } from './family.js';
-import { isMiddleware, ownPart, type Source } from './sources.js';
-import { Table } from './table.js';
+import type { Exporter, Sample } from './exporter.js';
+import { LabelledCounts } from './labelled-counts.js';
+import { isMiddleware, ownPart, type Watch } from './sources.js';
+
+/** One bound is 5 ms, so that the alert on that time is exact. */
+const DURATION_BOUNDS = [0.00001, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1];
 
 /** The labels of a rule's counters, in the order that `column` gives. */
 const COLUMNS = ['false', 'true'].flatMap((degraded) =>
@@ -15,65 +17,60 @@ function column({ allowed, degraded }: Pick<Decision, 'allowed' | 'degraded'>, s
   return (degraded ? 4 : 0) + (shadow ? 2 : 0) + (allowed ? 0 : 1);
 }
 
-/** The metrics of decisions. A decision costs a few lookups and additions; labels are made at the scrape. */
-export class DecisionMetrics {
-  readonly #limited = new Table(1);
-  readonly #byRule = new Table(COLUMNS.length);
-  readonly #durations = new Durations();
-  #lastCall: Decision | undefined;
+/** Defines the metrics of decisions. A decision only adds to a few numbers; labels are made when those are read. */
+export function decisionMetrics(exporter: Exporter): Watch {
+  const refusals = new LabelledCounts(1);
+  exporter.observe({
+    name: 'api.rate_limited',
+    description: 'Requests refused by a limit or a block.',
+    type: 'counter',
+    unit: '{request}',
+    read: () => [...refusals].map(([endpoint, tier, [value]]) => ({ labels: { endpoint, user_tier: tier }, value })),
+    reset: () => refusals.clear(),
+  });
 
-  /** Counts the decisions of `source`. Returns the function that stops that. */
-  watch(source: Source): () => void {
-    if (isMiddleware(source)) return source.on('decision', (event) => this.#countRequest(event));
-    return source.on('decision', (event) => this.#countCall(source, event));
+  const byRule = new LabelledCounts(COLUMNS.length);
+  exporter.observe({
+    name: 'api.rate_limit.decisions',
+    description: 'What each rule decided about each request.',
+    type: 'counter',
+    unit: '{decision}',
+    read: () => [...byRule].flatMap((row) => ruleSamples(...row)),
+    reset: () => byRule.clear(),
+  });
+
+  const recordSeconds = exporter.histogram({
+    name: 'api.rate_limit.check.duration',
+    description: 'How long a decision took.',
+    unit: 's',
+    bounds: DURATION_BOUNDS,
+  });
+
+  function countRequest(event: RequestEvent): void {
+    for (const rule of event.rules) byRule.row(event.name, rule.name)[column(rule, rule.shadow)]++;
+    // An allowed request adds 0. That creates the series, so that Prometheus sees the first refusal as an increase.
+    refusals.row(event.endpoint, event.tier)[0] += event.status === 429 ? 1 : 0;
+    recordSeconds(event.durationMs / 1000);
   }
 
-  families(): Family[] {
-    return [
-      {
-        name: 'api_rate_limited_total',
-        help: 'Requests refused by a limit or a block.',
-        type: 'counter',
-        samples: () =>
-          [...this.#limited].map(([endpoint, tier, [value]]) => ({ labels: { endpoint, user_tier: tier }, value })),
-        reset: () => this.#limited.clear(),
-      },
-      {
-        name: 'api_rate_limit_decisions_total',
-        help: 'What each rule said of each request.',
-        type: 'counter',
-        samples: () => [...this.#byRule].flatMap((row) => ruleSamples(...row)),
-        reset: () => this.#byRule.clear(),
-      },
-      {
-        name: 'api_rate_limit_check_duration_seconds',
-        help: 'How long a decision took.',
-        type: 'histogram',
-        samples: (name) => this.#durations.samples(name),
-        reset: () => this.#durations.reset(),
-      },
-    ];
-  }
-
-  #countRequest(event: RequestEvent): void {
-    for (const rule of event.rules) this.#byRule.row(event.name, rule.name)[column(rule, rule.shadow)]++;
-    // An allowed request adds 0: Prometheus sees no increase in a series that was not there before.
-    this.#limited.row(event.endpoint, event.tier)[0] += event.status === 429 ? 1 : 0;
-    this.#durations.observe(event.durationMs);
-  }
-
-  #countCall(limiter: Limiter, { decision, key, durationMs, waited }: DecisionEvent): void {
+  let lastDecision: Decision | undefined;
+  function countCall(limiter: Limiter, { decision, key, durationMs, waited }: DecisionEvent): void {
     const { name } = limiter;
-    this.#byRule.row(name, name)[column(ownPart(limiter, key, decision), false)]++;
-    // Each limiter of a `consumeAll` tells of the same decision, one after another.
-    if (decision === this.#lastCall) return;
-    this.#lastCall = decision;
-    this.#limited.row(decision.name, 'none')[0] += decision.allowed || decision.reason === 'store-error' ? 0 : 1;
-    if (!waited) this.#durations.observe(durationMs);
+    byRule.row(name, name)[column(ownPart(limiter, key, decision), false)]++;
+    // The limiters of a `consumeAll` report the same decision, one after another. It counts as one check.
+    if (decision === lastDecision) return;
+    lastDecision = decision;
+    refusals.row(decision.name, 'none')[0] += decision.allowed || decision.reason === 'store-error' ? 0 : 1;
+    if (!waited) recordSeconds(durationMs / 1000);
   }
+
+  return (source) =>
+    isMiddleware(source)
+      ? source.on('decision', countRequest)
+      : source.on('decision', (event) => countCall(source, event));
 }
 
-/** A rule has the series of its own kind, shadow or not, from its first decision on. */
+/** From its first decision on, a shadow rule has all the `shadow_` series, and any other rule has all the others. */
 function ruleSamples(limiter: string, rule: string, counts: Float64Array): Sample[] {
   const isShadow = (at: number): boolean => COLUMNS[at].outcome.startsWith('shadow');
   const inUse = (at: number): boolean => counts.some((count, other) => count > 0 && isShadow(other) === isShadow(at));

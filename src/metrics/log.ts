@@ -19,7 +19,7 @@ export interface RefusalRecord {
   client: string;
   reason: Reason | undefined;
   limit: number;
-  /** Undefined if no wait helps. */
+  /** Undefined if the call will never be allowed, however long it waits. */
   retryAfterMs: number | undefined;
   degraded: boolean;
   /** True where a shadow rule would have refused. */
@@ -49,8 +49,8 @@ export interface RefusalLogOptions {
 }
 
 /**
- * Logs refusals as structured records. A flood makes no more than `maxRecords` a period, and one that counts the rest.
- * Returns the function that stops it.
+ * Logs refusals as structured records. A flood makes at most `maxRecords` records in a period, and one more that
+ * counts the rest. Returns the function that stops it.
  *
  * @example
  * logRefusals(apiLimit, { logger: pino() });
@@ -100,7 +100,7 @@ function toRecord(limiter: string, rule: string, client: string, decision: Omit<
 
 /** Chooses which refusals are logged. A period starts at a refusal, so nothing runs while there are none. */
 class RefusalLog {
-  // The logger is a listener, so that one which throws cannot end the process from the timer.
+  // The logger is called through an emitter, which catches errors. One thrown from the timer would end the process.
   readonly #records = new Emitter<{ record: RefusalRecord | SummaryRecord }>(['record']);
   readonly #periodMs: number;
   readonly #maxRecords: number;

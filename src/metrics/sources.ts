@@ -7,6 +7,9 @@ import type { Limiter } from '../limiter/types.js';
 /** What makes decisions: a limiter, or any adapter's `rateLimit` middleware. */
 export type Source = Limiter | Controls;
 
+/** Starts to listen to a source. Returns the function that stops that. */
+export type Watch = (source: Source) => () => void;
+
 /** One source or several, as a checked list without repeats. */
 export function toSources(given: Source | readonly Source[]): Source[] {
   const sources = [...new Set([given].flat())];
@@ -20,7 +23,7 @@ export function isMiddleware(source: Source): source is Controls {
   return 'describe' in source;
 }
 
-/** What a limiter itself said of `key`, where `decision` may be that of a `consumeAll`. */
+/** The limiter's own part of a decision. It differs from the whole only after `consumeAll`. */
 export function ownPart({ name }: Limiter, key: string, decision: Decision): Decision {
   return (decision as LimiterDecision).parts.find((part) => part.name === name && part.key === key) ?? decision;
 }

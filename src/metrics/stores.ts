@@ -1,78 +1,84 @@
-import type { Store, StoreStatus } from '../stores/store.js';
-import type { Family, Sample } from './family.js';
+import type { MaybePromise } from '../common/maybe-promise.js';
+import type { Store } from '../stores/store.js';
+import type { Exporter, Sample } from './exporter.js';
+import type { Watch } from './sources.js';
 
-type Kind = StoreStatus['kind'];
+/** Gives the value for all the stores of one kind, or undefined if there is none. */
+type Measure = (stores: Store[], kind: string) => MaybePromise<number | undefined>;
 
-/** The metrics of the stores in use. Those of one kind share their series. */
-export class StoreMetrics {
-  readonly #stores = new Map<Store, { users: number; stop: () => void }>();
-  readonly #errors = new Map<Kind, number>();
+/** Defines the metrics of stores. Stores of one kind share their series, and a store in many limiters counts once. */
+export function storeMetrics(exporter: Exporter): Watch {
+  const watched = new Map<Store, { sources: number; stop: () => void }>();
+  const byKind = (measure: Measure) => (): Promise<Sample[]> => samplesByKind([...watched.keys()], measure);
 
-  /** Reports on `store`, once however many limiters share it. Returns the function that undoes this call. */
-  watch(store: Store): () => void {
+  exporter.observe({
+    name: 'api.rate_limit.store.up',
+    description: '1 while the store answers, else 0.',
+    type: 'gauge',
+    aggregator: 'min',
+    read: byKind((stores) => Number(stores.every((store) => store.status().up))),
+  });
+
+  const errors = new Map<string, number>();
+  exporter.observe({
+    name: 'api.rate_limit.store.errors',
+    description: 'Times that the store failed or timed out.',
+    type: 'counter',
+    unit: '{error}',
+    read: byKind((_stores, kind) => errors.get(kind) ?? 0),
+    reset: () => errors.clear(),
+  });
+
+  exporter.observe({
+    name: 'api.rate_limit.store.keys',
+    description: 'Keys held in this process. For a shared store, those of its fallback.',
+    type: 'gauge',
+    unit: '{key}',
+    read: byKind((stores) => sum(stores.map((store) => store.status().keys))),
+  });
+
+  exporter.observe({
+    name: 'api.rate_limit.store.used',
+    description: "The space in use: a shared store's own figure, or an estimate for the memory store.",
+    type: 'gauge',
+    unit: 'By',
+    aggregator: 'max',
+    read: byKind(usedBytes),
+  });
+
+  return ({ store }) => {
     const { kind } = store.status();
-    const countError = (): unknown => this.#errors.set(kind, (this.#errors.get(kind) ?? 0) + 1);
-    const watched = this.#stores.get(store) ?? { users: 0, stop: store.on('error', countError) };
-    this.#stores.set(store, watched);
-    watched.users++;
+    const countError = (): unknown => errors.set(kind, (errors.get(kind) ?? 0) + 1);
+    const entry = watched.get(store) ?? { sources: 0, stop: store.on('error', countError) };
+    watched.set(store, entry);
+    entry.sources++;
     return () => {
-      if (--watched.users > 0) return;
-      watched.stop();
-      this.#stores.delete(store);
+      if (--entry.sources > 0) return;
+      entry.stop();
+      watched.delete(store);
     };
-  }
-
-  families(): Family[] {
-    return [
-      {
-        name: 'api_rate_limit_store_up',
-        help: '1 while the store answers, else 0.',
-        type: 'gauge',
-        aggregator: 'min',
-        samples: () => this.#byKind((stores) => Number(stores.every((store) => store.status().up))),
-      },
-      {
-        name: 'api_rate_limit_store_errors_total',
-        help: 'Times that the store failed or timed out.',
-        type: 'counter',
-        samples: () => this.#byKind((_stores, kind) => this.#errors.get(kind) ?? 0),
-        reset: () => this.#errors.clear(),
-      },
-      {
-        name: 'api_rate_limit_store_keys',
-        help: "Keys held in this process. On Redis, the fallback's.",
-        type: 'gauge',
-        samples: () => this.#byKind((stores) => sum(stores.map((store) => store.status().keys))),
-      },
-      {
-        name: 'api_rate_limit_store_used_bytes',
-        help: "Memory in use: Redis's own figure, or an estimate for the memory store.",
-        type: 'gauge',
-        aggregator: 'max',
-        samples: () => this.#byKind(usedBytes),
-      },
-    ];
-  }
-
-  /** One sample for each kind of store that `measure` has a value for. */
-  async #byKind(measure: (stores: Store[], kind: Kind) => number | Promise<number | undefined>): Promise<Sample[]> {
-    const samples: Sample[] = [];
-    for (const kind of ['memory', 'redis'] as const) {
-      const stores = [...this.#stores.keys()].filter((store) => store.status().kind === kind);
-      const value = stores.length > 0 ? await measure(stores, kind) : undefined;
-      if (value !== undefined) samples.push({ labels: { store: kind }, value });
-    }
-    return samples;
-  }
+  };
 }
 
-async function usedBytes(stores: Store[], kind: Kind): Promise<number | undefined> {
-  // A Redis that is down has no figure, and must not fail the scrape that reports it.
-  const answers = await Promise.allSettled(stores.map((store) => store.usedBytes()));
-  const bytes = answers.flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []));
+async function samplesByKind(stores: Store[], measure: Measure): Promise<Sample[]> {
+  const kindOf = (store: Store): string => store.status().kind;
+  const samples = [...new Set(stores.map(kindOf))].map(async (kind) => {
+    const ofKind = stores.filter((store) => kindOf(store) === kind);
+    const value = await measure(ofKind, kind);
+    return value === undefined ? [] : [{ labels: { store: kind }, value }];
+  });
+  return (await Promise.all(samples)).flat();
+}
+
+async function usedBytes(stores: Store[], kind: string): Promise<number | undefined> {
+  // A store that is down has no figure. That must not fail the other metrics, which report the outage.
+  const answers = await Promise.allSettled(stores.map(async (store) => store.usedBytes()));
+  const bytes = answers
+    .flatMap((answer) => (answer.status === 'fulfilled' ? [answer.value] : []))
+    .filter(Number.isFinite);
   if (bytes.length === 0) return undefined;
-  // Redis stores may share a server, so their figures do not add up.
-  return kind === 'redis' ? Math.max(...bytes) : sum(bytes);
+  // Two shared stores may be on one server and give the same figure, so only memory stores add up.
+  return kind === 'memory' ? sum(bytes) : Math.max(...bytes);
 }
 
 function sum(values: number[]): number {

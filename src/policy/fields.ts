@@ -15,7 +15,7 @@ export function readBy<Input, Output>(
     } catch (error) {
       if (!(error instanceof HeadgateError)) throw error;
       const { option = '', message } = error;
-      // The option's name gives way to the field's whole path.
+      // The message starts with the option's name. Remove that, since the field's whole path is put in front later.
       const rest = message.startsWith(`${option} `) ? message.slice(option.length + 1) : `is wrong. ${message}`;
       const inner = typeof value === 'object' && value !== null && !Array.isArray(value) && option in value;
       context.addIssue({ code: 'custom', message: rest, path: inner ? [option] : [] });
@@ -24,7 +24,7 @@ export function readBy<Input, Output>(
   };
 }
 
-/** A string that `check` does not throw at. It stays as it is. */
+/** A string that is valid unless `check` throws. It is not changed. */
 export function checkedString(check: (text: string) => unknown): z.ZodType<string, string> {
   return z.string().transform(
     readBy((text) => {

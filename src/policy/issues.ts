@@ -6,7 +6,7 @@ type Issue = z.core.$ZodIssue;
 
 /** Where someone may have pasted a secret in place of its digest. Values there are never quoted. */
 const NEAR_SECRETS = /^(?:callers|exempt)(?:$|\.keys|\.tokens)/;
-/** An unknown field there with a longer name may be that secret. */
+/** In those places, an unknown field with a longer name is not quoted either: the name may be the secret. */
 const MAX_FIELD = 12;
 
 const TYPES: Readonly<Record<string, string>> = {
@@ -47,7 +47,7 @@ export function toMistakes(issues: readonly Issue[], data: unknown, within: Fiel
     const meant = issue.code === 'invalid_union' ? issue.errors.find(isOfRightKind) : undefined;
     if (meant !== undefined) return toMistakes(meant, data, path);
     if (issue.code === 'custom') return [{ path, message: `${field} ${issue.message}` }];
-    // A file that is one long text is no policy, and could be anything.
+    // A file that is one long text is not a policy. It could be a key file, so it is not quoted.
     const secret = NEAR_SECRETS.test(field) || (path.length === 0 && issue.code === 'invalid_type');
     if (issue.code !== 'unrecognized_keys') {
       return [{ path, message: `${field} ${faultOf(valueAt(data, path), secret)}. ${issue.message}` }];
@@ -59,7 +59,7 @@ export function toMistakes(issues: readonly Issue[], data: unknown, within: Fiel
   });
 }
 
-/** Of a union's choices, the one that was meant fails on more than the kind of value: list, mapping or text. */
+/** Whether a choice of a union got the kind of value that it takes: list, mapping or text. The user meant that one. */
 function isOfRightKind(issues: readonly Issue[]): boolean {
   return issues.some((issue) => {
     if (issue.path.length > 0) return true;

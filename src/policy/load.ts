@@ -44,7 +44,7 @@ function repeatsIn(values: readonly string[]): [index: number, first: number][] 
   });
 }
 
-/** Only the engine knows which fields cannot go together. */
+/** Builds an engine from the policy, because the engine is what checks that the fields can be used together. */
 function engineMistakes(fields: PolicyFields): FieldMistake[] {
   try {
     plainEngine(toOptions(fields));

@@ -9,7 +9,7 @@ const DEFAULT_NAME = 'policy';
 const CALLERS_HEADER = 'x-api-key';
 const TOKEN_HEADER = 'x-service-token';
 
-/** Turns what a file can only describe, its callers and keys, into functions. */
+/** Makes the middleware's options. The file's `callers` become `identify`, and each rule's `key` becomes a function. */
 export function toOptions({ $schema: _, name = DEFAULT_NAME, callers, rules, ...rest }: PolicyFields): Policy {
   return { name, ...rest, ...(callers && { identify: toIdentify(callers) }), rules: rules.map(toRule) };
 }
@@ -29,7 +29,7 @@ function toRule({ key, ...rest }: PolicyFields['rules'][number]): RuleOptions {
   return { ...rest, key: (_request, { header }) => readCredential(key.header, header(key.header)) };
 }
 
-/** Keys are found by their digests, so the time of a lookup tells nothing of any key. */
+/** Keys are found by their digests, so an attacker learns nothing about a key by timing the lookup. */
 function toIdentify({ header: name = CALLERS_HEADER, keys }: NonNullable<PolicyFields['callers']>): Policy['identify'] {
   const byDigest = new Map(keys.map(({ id, tier, sha256 }): [string, Caller] => [sha256, { id, tier }]));
   const digestOf = memoize(16_384, digest);

@@ -51,7 +51,7 @@ const rule = z
   })
   .partial()
   .extend({ limit: limits })
-  // Zod takes a preprocessed field for optional when it writes the JSON Schema.
+  // Without this, zod would write `limit` as optional in the JSON Schema, because the field is preprocessed.
   .meta({ required: ['limit'] });
 
 const caller = z.strictObject({
@@ -116,8 +116,3 @@ export const policySchema = z
 
 /** A policy file's fields, checked, with its limits built. */
 export type PolicyFields = z.output<typeof policySchema>;
-
-/** The JSON Schema that the package publishes as policy.schema.json. Draft 7 is the one that all editors know. */
-export function toJsonSchema(): object {
-  return z.toJSONSchema(policySchema, { io: 'input', target: 'draft-7' });
-}

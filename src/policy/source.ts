@@ -5,13 +5,13 @@ import { checkStructure, startOf } from './structure.js';
 import { type Fail, parseDocument } from './syntax.js';
 
 /** A policy's data, which remembers where in the file each field was. */
-export interface Source {
+export interface ParsedPolicy {
   readonly data: unknown;
   /** The error that reports these mistakes with their lines. */
   error(mistakes: readonly FieldMistake[]): HeadgateError;
 }
 
-/** What copying from a page leaves behind. Each has its honest uses, so it is named only beside another mistake. */
+/** What copying from a web page leaves behind. Each can also be valid, so it is reported only with another mistake. */
 const LEFTOVERS: readonly [mark: RegExp, message: string][] = [
   [/^```/m, 'This is a code fence. Remove it.'],
   [/(?<=^ {0,40}|[:-])\u00a0/m, 'This is a no-break space. Write an ordinary one.'],
@@ -19,7 +19,7 @@ const LEFTOVERS: readonly [mark: RegExp, message: string][] = [
 ];
 
 /** Parses YAML or JSON. `file` names the text in errors. */
-export function parseSource(saved: string, file: string): Source {
+export function parseSource(saved: string, file: string): ParsedPolicy {
   const text = saved.replace(/\r\n?/g, '\n');
   const at = (offset: number, message: string): Mistake => ({ ...placeOf(text, offset), message });
   const errorFor = (mistakes: readonly Mistake[], unlisted?: number): HeadgateError => {
@@ -53,7 +53,7 @@ function placeOf(text: string, offset: number): Omit<Mistake, 'message'> {
 
 function toData(document: Document, failAtMerge: (message: string) => never): unknown {
   try {
-    // The aliases have been measured, and the library's own limit would refuse a hundred honest ones.
+    // checkStructure has limited the aliases. The library's own limit would refuse a valid file with a hundred.
     return document.toJS({ maxAliasCount: -1 });
   } catch {
     return failAtMerge('This or a later << merges something that has no fields. Give it an alias of a mapping.');

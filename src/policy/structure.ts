@@ -2,14 +2,14 @@ import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type
 import { show } from '../common/errors.js';
 import type { Fail } from './syntax.js';
 
-/** The parser looks each alias up among all the others. */
+/** The parser searches all anchors and aliases for each alias, so its time grows with the square of their number. */
 const MAX_ANCHORS_AND_ALIASES = 5000;
-/** What all aliases together may stand for: as much as a file may hold. */
+/** All aliases together may expand to as much as a file may hold. */
 const MAX_ALIASED_BYTES = 10_000_000;
-/** What a value counts for besides its text. */
+/** Added to the length of each value, so that empty values count too. */
 const VALUE_BYTES = 10;
 
-/** Refuses repeated keys, and aliases that are unknown, circular or runaway, in one pass that expands none. */
+/** Refuses repeated keys, and aliases that are unknown, circular or too large. It makes one pass, and expands no alias. */
 export function checkStructure(document: Document, fail: Fail): void {
   const anchoredBytes = new Map<string, number>();
   let marks = 0;

@@ -6,21 +6,21 @@ export type Fail = (offset: number, message: string) => never;
 // The library's own search for repeated keys is quadratic, so ./structure.ts does that.
 const OPTIONS = { schema: 'core', resolveKnownTags: false, stringKeys: true, merge: true, uniqueKeys: false };
 
-const DEEPEST = 32;
-/** More than 10 MB of callers have. Each takes a few hundred bytes to parse. */
+const MAX_DEPTH = 32;
+/** A 10 MB list of callers has fewer tokens than this. The parser needs a few hundred bytes for each token. */
 const MAX_TOKENS = 3_000_000;
 
 /** The one YAML document in `text`. JSON is YAML too. */
 export function parseDocument(text: string, fail: Fail): Document {
   const [document, second] = new Composer(OPTIONS).compose(tokensOf(text, fail), true, text.length);
-  // Later faults are mostly echoes of the first.
+  // Only the first fault is reported, since it usually causes the later ones.
   const [fault] = [...document.errors, ...document.warnings];
   if (fault !== undefined) fail(fault.pos[0], explain(fault.message, fault.code));
   if (second !== undefined) fail(second.range[0], 'A second document begins here. Put all rules in one list.');
   return document;
 }
 
-/** Feeds the parser by hand, to stop it early: left alone, a file of brackets would exhaust the process. */
+/** Feeds the parser one token at a time, so that it can be stopped before a file of brackets uses up the memory. */
 function* tokensOf(text: string, fail: Fail): Generator<CST.Token> {
   const parser = new Parser();
   let count = 0;
@@ -29,7 +29,7 @@ function* tokensOf(text: string, fail: Fail): Generator<CST.Token> {
       yield token;
       if (token.type === 'error') return;
     }
-    if (parser.stack.length > DEEPEST)
+    if (parser.stack.length > MAX_DEPTH)
       fail(parser.offset, 'This is nested deeper than any policy. Check the brackets.');
     if (++count > MAX_TOKENS) fail(parser.offset, 'The file has too many values. Check that it is the policy.');
   }

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { rateLimit } from '../../src/adapters/express/index.js';
 import { plainEngine } from '../../src/http/plain-request.js';
 import { consumeAll, createLimiter, memoryStore } from '../../src/index.js';
-import { collectMetrics } from '../../src/metrics/index.js';
+import { collectMetrics } from '../../src/metrics/prometheus/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';
 import { send, serverFor } from '../service/support.js';
 import { startRedis } from '../support/redis.js';

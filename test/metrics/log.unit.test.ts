@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { plainEngine } from '../../src/http/plain-request.js';
 import { createLimiter } from '../../src/index.js';
-import { logRefusals } from '../../src/metrics/index.js';
+import { logRefusals } from '../../src/metrics/prometheus/index.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

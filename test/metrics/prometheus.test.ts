@@ -13,7 +13,11 @@ async function startPrometheus(target) {
   const config = {
     global: { scrape_interval: '1s', evaluation_interval: '1s' },
     rule_files: [resolve('deploy/prometheus/alerts.yml')],
-    scrape_configs: [{ job_name: 'example', static_configs: [{ targets: [target] }] }],
+    scrape_configs: [
+      { job_name: 'example', static_configs: [{ targets: [target] }] },
+      // The Prometheus Operator gives each target the name of its port as the label `endpoint`.
+      { job_name: 'operator', static_configs: [{ targets: [target], labels: { endpoint: 'http' } }] },
+    ],
   };
   writeFileSync(join(dir, 'prometheus.yml'), JSON.stringify(config));
   const port = await freePort();
@@ -54,7 +58,15 @@ test('a real Prometheus scrapes the example, and answers every query of the dash
   const counted = () => values('api_rate_limited_total{endpoint="/api/upload", user_tier="anonymous"}');
   await expect.poll(counted, { timeout: 20_000 }).toEqual([refused]);
   const [, metric, label] = /^label_values\((\w+), (\w+)\)$/.exec(templating.list[1].query);
-  expect(await ask(`label/${label}/values`, { 'match[]': metric })).toEqual(['example']);
+  expect(await ask(`label/${label}/values`, { 'match[]': metric })).toEqual(['example', 'operator']);
+
+  await send(`${origin}/api/users`);
+  const [{ expr }] = panels.find(({ title }) => title === 'Refusals by endpoint').targets;
+  for (const job of ['example', 'operator']) {
+    const query = expr.replaceAll('$job', job).replaceAll('$__rate_interval', '1m');
+    const endpoints = async () => (await ask('query', { query })).result.map(({ metric }) => metric.endpoint);
+    await expect.poll(endpoints, { timeout: 20_000 }).toSatisfy((all) => all.includes('/api/upload') && all.length > 1);
+  }
 
   const { text } = await send(`${origin}/metrics`);
   const own = text.split('\n').filter((line) => line.includes('api_rate_limit'));
@@ -63,7 +75,7 @@ test('a real Prometheus scrapes the example, and answers every query of the dash
   await redis.stop();
   const pending = async () => {
     await send(`${origin}/api/users`);
-    return values('ALERTS{alertname="RateLimitStoreDegraded"}');
+    return values('ALERTS{alertname="RateLimitStoreDegraded", job="example"}');
   };
   await expect.poll(pending, { interval: 200, timeout: 20_000 }).toEqual([1]);
 }, 120_000);

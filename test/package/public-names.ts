@@ -46,5 +46,6 @@ export const PUBLIC_NAMES = {
   'headgate/client': ['createFetch'],
   'headgate/policy': ['loadPolicy'],
   'headgate/prometheus': ['collectMetrics', 'logRefusals'],
+  'headgate/opentelemetry': ['instrument'],
   'headgate/dashboard': ['dashboard'],
 };

@@ -2,15 +2,16 @@ import { readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { jsonSchema } from '../../scripts/policy-schema.js';
 import { RULE_OPTIONS } from '../../src/http/rules/options.js';
-import { policySchema, toJsonSchema } from '../../src/policy/schema.js';
+import { policySchema } from '../../src/policy/schema.js';
 import { FULL_POLICY } from './full-policy.js';
 
 const published = JSON.parse(readFileSync('policy.schema.json', 'utf8'));
 const validate = new Ajv({ strict: true }).compile(published);
 
 test('policy.schema.json is current', () => {
-  expect(published, 'Run: npx tsx test/policy/write-schema.ts').toEqual(toJsonSchema());
+  expect(published, 'Run: npm run schema').toEqual(jsonSchema);
 });
 
 test('a rule takes every field that need not be a function', () => {

@@ -3,7 +3,7 @@ import { Board } from '../../dashboard/board.js';
 import { boardHandler } from '../../dashboard/handler.js';
 import type { Engine } from '../../http/engine.js';
 import type { PlainRequest } from '../../http/plain-request.js';
-import { collectMetrics } from '../../metrics/index.js';
+import { collectMetrics } from '../../metrics/prometheus/index.js';
 import { type AccessCheck, requireHost, requireToken } from '../../server/access.js';
 import { sendJson } from '../../server/exchange.js';
 import type { Store } from '../../stores/store.js';

@@ -1,12 +1,12 @@
-/** Where the counts of labels past the bound go. */
+/** Once there are MAX_ROWS rows, new pairs of labels are all counted under this label. */
 const OVERFLOW = '(other)';
 const MAX_ROWS = 2000;
 
 /**
- * Counters under two labels, in plain numbers. Labels come from configuration, and the bound on rows
- * is for an application that makes routes or limiters without end.
+ * A row of `width` counters for each pair of labels. The labels come from the configuration, but an application may
+ * keep making new routes or limiters, so the number of rows is limited.
  */
-export class Table {
+export class LabelledCounts {
   readonly #rows = new Map<string, Map<string, Float64Array>>();
   #size = 0;
 
