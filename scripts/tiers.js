@@ -5,18 +5,20 @@
 export const TIERS = {
   // Needs no server and no build.
   unit: {
-    folders: ['common', 'limits', 'memory', 'policy', 'remote'],
+    folders: ['common', 'limits', 'memory', 'policy', 'remote', 'stores'],
     programs: [],
     env: { STORES: 'memory' },
   },
   redis: {
     folders: ['limiter', 'redis', 'stores'],
     programs: ['redis-server'],
+    env: { STORES: 'redis' },
   },
   // Runs the built package, and real frameworks, gateways and browsers.
   system: {
     folders: [],
     programs: ['redis-server', 'nginx', 'caddy', 'prometheus', 'promtool', 'chromium'],
+    env: { STORES: 'memory,redis' },
   },
 };
 

@@ -22,5 +22,6 @@ export { slidingWindowCounter } from './limits/sliding-window-counter.js';
 export { slidingWindowLog } from './limits/sliding-window-log.js';
 export type { LimitSpec } from './limits/spec.js';
 export { type TokenBucketOptions, tokenBucket } from './limits/token-bucket.js';
+export type { StoreErrorPolicy } from './stores/call.js';
 export { type MemoryStoreOptions, memoryStore } from './stores/memory/index.js';
-export type { Store, StoreErrorPolicy, StoreEvents, StoreStatus } from './stores/store.js';
+export type { Store, StoreEvents, StoreStatus } from './stores/store.js';

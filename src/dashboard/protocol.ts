@@ -49,7 +49,7 @@ export interface RefusedClient {
 
 /** How a store is doing. */
 export interface StoreState {
-  kind: 'memory' | 'redis';
+  kind: string;
   up: boolean;
   keys: number;
   usedBytes?: number;

@@ -4,7 +4,7 @@ import { toKey } from '../limiter/input.js';
 import { fixedWindow } from '../limits/fixed-window.js';
 import { MAX_UNITS } from '../limits/limit.js';
 import { toLimits } from '../limits/spec.js';
-import type { Claim, LimitResult, LimitSet, StoreResult } from '../stores/store.js';
+import type { Claim, LimitResult, LimitSet, StoreResult } from '../stores/call.js';
 import type { ClientRateLimitInfo } from './types.js';
 
 // express-rate-limit's stores only count, and count refused requests too. To ours that is a limit too large to reach.
@@ -12,7 +12,7 @@ import type { ClientRateLimitInfo } from './types.js';
 /** express-rate-limit's default for `windowMs`. */
 export const DEFAULT_WINDOW_MS = 60_000;
 
-/** The limitSet that counts hits in windows of `windowMs`, each opened by its first hit. */
+/** The limit set that counts hits in windows of `windowMs`, each opened by its first hit. */
 export function countingLimitSet(windowMs: number): LimitSet {
   const wholeMs = wholeNumber('INVALID_OPTION', 'windowMs', Math.floor(windowMs), 1, 366 * DAY_MS);
   const limits = toLimits(fixedWindow({ limit: MAX_UNITS, window: `${wholeMs}ms`, start: 'first-hit' }), 'windowMs');
@@ -29,17 +29,12 @@ export function hitOn(limitSet: LimitSet, key: unknown): Claim {
   return { limitSet, key: storedKey(key), cost: 1 };
 }
 
-/** The count in a reading that was taken at `now`. */
-export function countOf({ room, resetAfterMs }: LimitResult, now: number): ClientRateLimitInfo {
-  return { totalHits: MAX_UNITS - room, resetTime: new Date(now + resetAfterMs) };
+/** The count in a result that was taken at `now`. */
+export function countOf({ remaining, resetAfterMs }: LimitResult, now: number): ClientRateLimitInfo {
+  return { totalHits: MAX_UNITS - remaining, resetTime: new Date(now + resetAfterMs) };
 }
 
-/** The count that a look found, if there is one. */
-export function foundIn({ readings: [reading] }: StoreResult, now: number): ClientRateLimitInfo | undefined {
-  return reading.room < MAX_UNITS ? countOf(reading, now) : undefined;
-}
-
-/** The end of the window that a look found, as `adjust` takes it. */
-export function windowEndOf({ at, readings }: StoreResult): number[] {
-  return [at + readings[0].resetAfterMs];
+/** The count that a peek found, if there is one. */
+export function foundIn({ limits: [result] }: StoreResult, now: number): ClientRateLimitInfo | undefined {
+  return result.remaining < MAX_UNITS ? countOf(result, now) : undefined;
 }

@@ -1,6 +1,7 @@
+import { clearTimes } from '../stores/call.js';
 import { MemoryStore as Counts } from '../stores/memory/index.js';
-import type { Shortcut } from '../stores/store.js';
-import { countingLimitSet, countOf, DEFAULT_WINDOW_MS, foundIn, hitOn, storedKey, windowEndOf } from './hits.js';
+import type { FastPath } from '../stores/store.js';
+import { countingLimitSet, countOf, DEFAULT_WINDOW_MS, foundIn, hitOn, storedKey } from './hits.js';
 import type { ClientRateLimitInfo, Options, Store } from './types.js';
 
 /** Counts in this process, for up to 1,000,000 keys. When full it drops expired keys, then those with the fewest hits. */
@@ -9,7 +10,7 @@ export class MemoryStore implements Store {
   windowMs = DEFAULT_WINDOW_MS;
   #limitSet = countingLimitSet(this.windowMs);
   #counts = new Counts();
-  #counter: Shortcut | undefined;
+  #counter: FastPath | undefined;
 
   /** Takes the window from the middleware's options. */
   init({ windowMs }: Pick<Options, 'windowMs'>): void {
@@ -20,8 +21,8 @@ export class MemoryStore implements Store {
 
   /** The key's count, if it has one. */
   async get(key: string): Promise<ClientRateLimitInfo | undefined> {
-    const [verdict] = this.#counts.decide([hitOn(this.#limitSet, key)], false);
-    return foundIn(verdict, verdict.at);
+    const [result] = this.#counts.decide([hitOn(this.#limitSet, key)], false);
+    return foundIn(result, result.at);
   }
 
   /** Counts a hit. */
@@ -31,7 +32,7 @@ export class MemoryStore implements Store {
 
   /** `increment` without a promise. */
   incrementSync(key: string): ClientRateLimitInfo {
-    this.#counter ??= this.#counts.shortcut(this.#limitSet) as Shortcut;
+    this.#counter ??= this.#counts.fastPath(this.#limitSet) as FastPath;
     this.#counter.decide(storedKey(key), 1, true);
     return countOf(this.#counter, this.#counter.at);
   }
@@ -39,8 +40,8 @@ export class MemoryStore implements Store {
   /** Takes a hit back, never below 0. */
   async decrement(key: string): Promise<void> {
     const claim = hitOn(this.#limitSet, key);
-    const [verdict] = this.#counts.decide([claim], false);
-    this.#counts.adjust(claim, 0, windowEndOf(verdict));
+    const [result] = this.#counts.decide([claim], false);
+    this.#counts.adjust(claim, 0, clearTimes(result));
   }
 
   /** Forgets a key. */

@@ -37,9 +37,9 @@ export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Deci
       key: toKey(entry.key),
       cost: toCost(entry.cost === undefined ? 1 : entry.cost),
     };
-    const twin = claims.findIndex((other) => sharesState(claim, other));
-    if (twin >= 0) {
-      claims[twin] = merge(claims[twin], claim);
+    const same = claims.findIndex((other) => sharesState(claim, other));
+    if (same >= 0) {
+      claims[same] = merge(claims[same], claim);
     } else {
       claims.push(claim);
       limiters.push(limiter);
@@ -51,10 +51,10 @@ export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Deci
 
   const startedAt = limiters.some(({ listening }) => listening) ? performance.now() : undefined;
   const deciding = decideAll(claims, true);
-  const outcome = deciding instanceof Promise ? await deciding : deciding;
-  if (startedAt === undefined) return outcome;
-  for (const [index, part] of outcome.parts.entries()) limiters[index].announce(outcome, part, startedAt);
-  return outcome;
+  const decision = deciding instanceof Promise ? await deciding : deciding;
+  if (startedAt === undefined) return decision;
+  for (const [index, part] of decision.parts.entries()) limiters[index].announce(decision, part, startedAt);
+  return decision;
 }
 
 function limiterOf(entry: ConsumeEntry, first: StoreLimiter | undefined): StoreLimiter {

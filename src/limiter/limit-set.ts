@@ -1,23 +1,17 @@
 import { Cache } from '../common/cache.js';
 import { invalid } from '../common/errors.js';
 import { oneOf, toName } from '../common/options.js';
-import type { Algorithm } from '../limits/limit.js';
+import type { Limit } from '../limits/limit.js';
 import { isLimit, toLimits } from '../limits/spec.js';
+import { type Claim, type LimitSet, POLICIES, type StoreErrorPolicy } from '../stores/call.js';
 import { memoryStore } from '../stores/memory/index.js';
-import {
-  type Claim,
-  type LimitSet,
-  POLICIES,
-  type Shortcut,
-  type Store,
-  type StoreErrorPolicy,
-} from '../stores/store.js';
+import { type FastPath, isLocal, type Store } from '../stores/store.js';
 
 /** A limit set, and the store that counts it. */
 export interface BoundLimitSet extends LimitSet {
   readonly store: Store;
   /** The store's quick way to decide on this set, if it has one. */
-  readonly shortcut: Shortcut | undefined;
+  readonly fastPath: FastPath | undefined;
 }
 
 /** A claim as the limiter makes it. */
@@ -40,13 +34,13 @@ export function limitSetCache(options: LimitSetOptions): LimitSetFor {
   const byRate = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
   const bySignature = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
 
-  function limitSetOf(limits: Algorithm[]): BoundLimitSet {
+  function limitSetOf(limits: Limit[]): BoundLimitSet {
     const signature = limits.map((limit) => limit.signature).join(':');
     const known = bySignature.get(signature);
     if (known !== undefined) return known;
-    const shortcut = undefined as Shortcut | undefined;
-    const limitSet = { name, limits, lockoutMs, shadow, provisional, onStoreError, store, shortcut };
-    limitSet.shortcut = store.shortcut?.(limitSet);
+    const fastPath = undefined as FastPath | undefined;
+    const limitSet = { name, limits, lockoutMs, shadow, provisional, onStoreError, store, fastPath };
+    if (isLocal(store)) limitSet.fastPath = store.fastPath(limitSet);
     bySignature.set(signature, limitSet);
     return limitSet;
   }
@@ -83,5 +77,10 @@ export function toNamedStore(
 
 function toStore(value: unknown): Store {
   if (typeof (value as Store | null)?.decide === 'function') return value as Store;
-  throw invalid('INVALID_OPTION', 'store', value, 'Pass what memoryStore() or redisStore({ client }) returns.');
+  throw invalid(
+    'INVALID_OPTION',
+    'store',
+    value,
+    'Pass what memoryStore(), redisStore({ client }) or another store function returns.',
+  );
 }

@@ -1,41 +1,42 @@
 import { brand } from '../common/brand.js';
 import { invalid } from '../common/errors.js';
-import type { Decider, LimitResult, StoreResult } from '../stores/store.js';
+import { andThen, type MaybePromise } from '../common/maybe-promise.js';
+import { clearTimes, type LimitResult, type StoreResult } from '../stores/call.js';
 import { binding, type Decision, type LimitStatus, type Reason, type Status } from './decision.js';
 import type { BoundClaim, BoundLimitSet } from './limit-set.js';
 
-/** A charge that can still be adjusted, and where. */
-export interface Receipt {
-  claim: BoundClaim;
-  decider: Decider;
-  clearAt: number[];
-}
-
-/** What an outcome keeps when its own fields do not say it all. */
+/** What a decision keeps when its own fields do not say it all. */
 interface Detail {
-  readonly verdict?: StoreResult;
-  readonly decider?: Decider;
+  readonly result?: StoreResult;
   readonly parts?: readonly LimiterDecision[];
 }
 
-const UNLIMITED: LimitResult = { size: Infinity, room: Infinity, resetAfterMs: 0, waitMs: 0 };
+const UNLIMITED: LimitResult = { limit: Infinity, remaining: Infinity, resetAfterMs: 0, retryAfterMs: 0 };
 const NOT_CHARGED = -1;
 
+const isDone = (): boolean => true;
 const isShadow = ({ limitSet }: LimiterDecision): boolean => limitSet.shadow;
 
-function standing({ size, room, resetAfterMs, waitMs }: LimitResult, blockedMs: number): Status {
+/** A limit's result as callers see it: a block hides what is left, and so does a debt. */
+function statusOf({ limit, remaining, resetAfterMs, retryAfterMs }: LimitResult, blockedMs: number): Status {
   return {
-    allowed: waitMs === 0 && blockedMs === 0,
-    limit: size,
-    remaining: blockedMs > 0 ? 0 : Math.max(0, room),
-    retryAfterMs: Math.max(waitMs, blockedMs),
+    allowed: retryAfterMs === 0 && blockedMs === 0,
+    limit,
+    remaining: blockedMs > 0 ? 0 : Math.max(0, remaining),
+    retryAfterMs: Math.max(retryAfterMs, blockedMs),
     resetAfterMs: Math.max(resetAfterMs, blockedMs),
   };
 }
 
+function reasonFor({ retryAfterMs }: Status, { blockedMs, decidedBy }: StoreResult): Reason {
+  if (decidedBy === 'deny') return 'store-error';
+  if (retryAfterMs === Infinity) return 'cost-exceeds-limit';
+  return blockedMs > 0 ? 'blocked' : 'limit';
+}
+
 /**
- * A decision, with what it takes to adjust it. It answers one claim, or joins the outcomes of several.
- * The commonest, for one limit, is this object alone.
+ * A decision, with what it takes to adjust it. It answers one claim, or joins the decisions of several.
+ * The usual one, for a single limit, needs no other object.
  */
 export class LimiterDecision implements Decision {
   static {
@@ -57,23 +58,23 @@ export class LimiterDecision implements Decision {
   #charged: number;
   #detail: Detail | undefined;
 
-  /** The outcome of a single reading, with no block. `charging` says that `cost` was charged if it fitted. */
+  /** The decision for a single limit's result, with no block. `charging` says that `cost` was charged if it fitted. */
   constructor(
     limitSet: BoundLimitSet,
     key: string,
     cost: number,
     charging: boolean,
     at: number,
-    reading: Readonly<LimitResult>,
+    result: Readonly<LimitResult>,
   ) {
-    const { room, waitMs } = reading;
-    const allowed = waitMs === 0;
+    const { remaining, retryAfterMs } = result;
+    const allowed = retryAfterMs === 0;
     this.allowed = allowed;
-    this.limit = reading.size;
-    this.remaining = Math.max(room, 0);
-    this.retryAfterMs = waitMs;
-    this.resetAfterMs = reading.resetAfterMs;
-    this.reason = allowed ? undefined : waitMs === Infinity ? 'cost-exceeds-limit' : 'limit';
+    this.limit = result.limit;
+    this.remaining = Math.max(remaining, 0);
+    this.retryAfterMs = retryAfterMs;
+    this.resetAfterMs = result.resetAfterMs;
+    this.reason = allowed ? undefined : retryAfterMs === Infinity ? 'cost-exceeds-limit' : 'limit';
     this.degraded = false;
     this.name = limitSet.name;
     this.#limitSet = limitSet;
@@ -82,25 +83,25 @@ export class LimiterDecision implements Decision {
     this.#charged = charging && allowed ? cost : NOT_CHARGED;
   }
 
-  /** The outcome of a claim that no limit applies to. */
+  /** The decision on a claim that no limit applies to. */
   static unlimited({ limitSet, key }: BoundClaim): LimiterDecision {
     return new LimiterDecision(limitSet, key, 0, false, 0, UNLIMITED);
   }
 
-  /** The outcome of a verdict. `decider` is whoever gave it, where that was not the limitSet's store. */
-  static of({ limitSet, key, cost }: BoundClaim, verdict: StoreResult, decider?: Decider): LimiterDecision {
-    const { at, charged, blockedMs, readings } = verdict;
-    const outcome = new LimiterDecision(limitSet, key, cost, charged, at, readings[0]);
-    if (readings.length === 1 && blockedMs === 0 && decider === undefined) return outcome;
+  /** The decision that a store's result means. */
+  static of({ limitSet, key, cost }: BoundClaim, result: StoreResult): LimiterDecision {
+    const { at, charged, blockedMs, limits, decidedBy, reservation } = result;
+    const decision = new LimiterDecision(limitSet, key, cost, charged, at, limits[0]);
+    if (limits.length === 1 && blockedMs === 0 && decidedBy === undefined && reservation === undefined) return decision;
 
-    const bound = binding(readings.map((reading) => standing(reading, blockedMs)));
-    const reason = bound.retryAfterMs === Infinity ? 'cost-exceeds-limit' : blockedMs > 0 ? 'blocked' : 'limit';
-    outcome.#adopt(bound, bound.allowed ? undefined : reason);
-    outcome.#detail = { verdict, decider };
-    return outcome;
+    const bound = binding(limits.map((limit) => statusOf(limit, blockedMs)));
+    decision.#adopt(bound, bound.allowed ? undefined : reasonFor(bound, result));
+    decision.degraded = decidedBy !== undefined;
+    decision.#detail = { result };
+    return decision;
   }
 
-  /** The outcome of one decision over `parts`, of which there is at least one. Shadows bind nothing. */
+  /** One decision over `parts`, of which there is at least one. Shadows bind nothing. */
   static join(parts: readonly LimiterDecision[]): LimiterDecision {
     const enforced = parts.some(isShadow) ? parts.filter((part) => !isShadow(part)) : parts;
     if (parts.length === 1 && enforced.length === 1) return parts[0];
@@ -112,7 +113,7 @@ export class LimiterDecision implements Decision {
     return whole;
   }
 
-  /** The outcome behind a decision that a caller hands back. */
+  /** A decision that a caller hands back, checked. */
   static from(decision: unknown): LimiterDecision {
     if (decision instanceof LimiterDecision) return decision;
     const remedy = 'Pass the decision that the limiter returned: not a copy, and not its promise.';
@@ -120,21 +121,21 @@ export class LimiterDecision implements Decision {
   }
 
   get limits(): LimitStatus[] {
-    const { parts, verdict } = this.#detail ?? {};
+    const { parts, result } = this.#detail ?? {};
     if (parts !== undefined) return parts.flatMap((part) => (isShadow(part) ? [] : part.limits));
     return this.#limitSet.limits.map(({ name = this.name, windowMs }, index) => {
       const { allowed, limit, remaining, retryAfterMs, resetAfterMs } =
-        verdict === undefined ? this : standing(verdict.readings[index], verdict.blockedMs);
+        result === undefined ? this : statusOf(result.limits[index], result.blockedMs);
       return { name, allowed, limit, remaining, retryAfterMs, resetAfterMs, windowMs };
     });
   }
 
-  /** One outcome for each claim, in order. A part is `allowed` if its own claim fitted, even where another refused. */
+  /** One decision for each claim, in order. A part is `allowed` if its own claim fitted, even where another refused. */
   get parts(): readonly LimiterDecision[] {
     return this.#detail?.parts ?? [this];
   }
 
-  /** The limitSet that was decided on: of joined outcomes, the binding one's. */
+  /** The limit set that was decided on: of joined decisions, the binding one's. */
   get limitSet(): BoundLimitSet {
     return this.#limitSet;
   }
@@ -149,14 +150,19 @@ export class LimiterDecision implements Decision {
     return this.#at;
   }
 
-  /** Hands over the charge of a part, once. */
-  takeReceipt(): Receipt | undefined {
-    if (this.#charged === NOT_CHARGED) return undefined;
-    const claim = { limitSet: this.#limitSet, key: this.#key, cost: this.#charged };
+  /** Replaces the charge of a part with `cost`, once. No `cost` confirms it. False if no charge was left. */
+  adjust(cost = this.#charged): MaybePromise<boolean> {
+    const limitSet = this.#limitSet;
+    const charged = this.#charged;
+    if (charged === NOT_CHARGED) return false;
     this.#charged = NOT_CHARGED;
-    const readings = this.#detail?.verdict?.readings;
-    const clearAt = readings?.map(({ resetAfterMs }) => this.#at + resetAfterMs) ?? [this.#at + this.resetAfterMs];
-    return { claim, decider: this.#detail?.decider ?? this.#limitSet.store, clearAt };
+    // Only a lockout needs to hear that a provisional charge stands.
+    if (cost === charged && !(limitSet.provisional && limitSet.lockoutMs.length > 0)) return true;
+
+    const result = this.#detail?.result;
+    if (result?.reservation !== undefined) return andThen(result.reservation.adjust(cost), isDone);
+    const clearAt = result === undefined ? [this.#at + this.resetAfterMs] : clearTimes(result);
+    return andThen(limitSet.store.adjust({ limitSet, key: this.#key, cost: charged }, cost, clearAt), isDone);
   }
 
   #adopt(from: Status, reason: Reason | undefined): void {

@@ -5,8 +5,7 @@ import { HeadgateError, invalid } from '../common/errors.js';
 import { listen } from '../common/listen.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { checkFunction, checkOptions, wholeNumber } from '../common/options.js';
-import type { Store } from '../stores/store.js';
-import { adjustAll } from './adjust.js';
+import { isLocal, type Store } from '../stores/store.js';
 import { decideOne } from './decide.js';
 import type { Decision } from './decision.js';
 import { type Key, toCost, toKey } from './input.js';
@@ -32,7 +31,7 @@ export function createLimiter(options: LimiterOptions): Limiter {
 const CALL_OPTIONS = ['cost', 'limit'];
 const OWN_EVENTS = ['decision', 'refusal'] as const;
 
-/** The `Limiter` over a gate. What the interface does not list is for `consumeAll`. */
+/** The `Limiter` over a store. What the interface does not list is for `consumeAll`. */
 export class StoreLimiter implements Limiter {
   static {
     brand(StoreLimiter, 'Limiter');
@@ -43,7 +42,7 @@ export class StoreLimiter implements Limiter {
   readonly #limitSet: BoundLimitSet;
   readonly #limitSetFor: LimitSetFor;
   readonly #events = new Emitter<LimiterEvents>(OWN_EVENTS);
-  readonly #room: WaitQueues;
+  readonly #queues: WaitQueues;
 
   constructor(limitSetFor: LimitSetFor, limit: unknown, maxQueue: number) {
     const limitSet = limitSetFor(limit);
@@ -51,7 +50,7 @@ export class StoreLimiter implements Limiter {
     this.name = limitSet.name;
     this.store = limitSet.store;
     this.#limitSet = limitSet;
-    this.#room = new WaitQueues(limitSet, maxQueue, (key, cost) => decideOne(limitSet, key, cost, true));
+    this.#queues = new WaitQueues(limitSet, maxQueue, (key, cost) => decideOne(limitSet, key, cost, true));
   }
 
   get listening(): boolean {
@@ -63,7 +62,7 @@ export class StoreLimiter implements Limiter {
   }
 
   consumeSync(key: Key, options?: CallOptions): Decision {
-    if (this.store.shortcut === undefined) {
+    if (!isLocal(this.store)) {
       throw new HeadgateError('NOT_SYNCHRONOUS', 'consumeSync works only on the memory store. Use `await consume()`.');
     }
     return this.#decide('consumeSync', key, options, true) as LimiterDecision;
@@ -84,9 +83,9 @@ export class StoreLimiter implements Limiter {
     const { cost = 1, maxWait, signal } = options;
     const maxWaitMs = maxWait === undefined ? Infinity : parseDuration('maxWait', maxWait, 0);
     const startedAt = this.listening ? performance.now() : undefined;
-    const waiting = this.#room.wait(toKey(key), toCost(cost), maxWaitMs, signal);
-    const outcome = waiting instanceof Promise ? await waiting : waiting;
-    return startedAt === undefined ? outcome : this.announce(outcome, outcome, startedAt, true);
+    const waiting = this.#queues.wait(toKey(key), toCost(cost), maxWaitMs, signal);
+    const decision = waiting instanceof Promise ? await waiting : waiting;
+    return startedAt === undefined ? decision : this.announce(decision, decision, startedAt, true);
   }
 
   async refund(decision: Decision): Promise<boolean> {
@@ -109,7 +108,7 @@ export class StoreLimiter implements Limiter {
     checkOptions('reset', options, ['limit']);
     const stored = toKey(key);
     await this.store.reset(this.limitSetFor(options.limit), stored);
-    this.#room.wake(stored);
+    this.#queues.wake(stored);
   }
 
   async block(key: Key, duration: Duration): Promise<void> {
@@ -132,7 +131,7 @@ export class StoreLimiter implements Limiter {
     return decision;
   }
 
-  // Not an async function: that would wrap the Redis store's promise in another.
+  // Not an async function: that would wrap a shared store's promise in another.
   #promise(call: string, key: Key, options: CallOptions | undefined, charge: boolean): Promise<LimiterDecision> {
     try {
       return Promise.resolve(this.#decide(call, key, options, charge));
@@ -155,13 +154,19 @@ export class StoreLimiter implements Limiter {
 
   #decideAloud(limitSet: BoundLimitSet, key: string, cost: number): MaybePromise<LimiterDecision> {
     const startedAt = performance.now();
-    return andThen(decideOne(limitSet, key, cost, true), (outcome) => this.announce(outcome, outcome, startedAt));
+    return andThen(decideOne(limitSet, key, cost, true), (decision) => this.announce(decision, decision, startedAt));
   }
 
   #adjust(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {
     return andThen(adjustAll(parts, cost), (adjusted) => {
-      if (adjusted) for (const { key } of parts) this.#room.wake(key);
+      if (adjusted) for (const { key } of parts) this.#queues.wake(key);
       return adjusted;
     });
   }
+}
+
+/** Adjusts several parts at once. True if any was adjusted. */
+function adjustAll(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {
+  if (parts.length === 1) return parts[0].adjust(cost);
+  return Promise.all(parts.map((part) => part.adjust(cost))).then((adjusted) => adjusted.includes(true));
 }

@@ -1,7 +1,8 @@
 import type { Duration } from '../common/duration.js';
 import type { Listener } from '../common/emitter.js';
 import type { LimitSpec } from '../limits/spec.js';
-import type { Store, StoreErrorPolicy, StoreEvents } from '../stores/store.js';
+import type { StoreErrorPolicy } from '../stores/call.js';
+import type { Store, StoreEvents } from '../stores/store.js';
 import type { Decision } from './decision.js';
 import type { Key } from './input.js';
 
@@ -75,10 +76,7 @@ export interface Limiter {
   /** Resolves when admitted, in this process's arrival order, or with a refusal once that would take over `maxWait`. */
   wait(key: Key, options?: WaitOptions): Promise<Decision>;
 
-  /**
-   * Undoes a decision's charge, as far as it has not expired. False if there was none left to undo,
-   * or if the store could not be reached, in which case it stands.
-   */
+  /** Undoes a decision's charge, as far as it has not expired. False if there was none left to undo. */
   refund(decision: Decision): Promise<boolean>;
   /**
    * Replaces a decision's charge with the true cost, once. Less is given back as by `refund`. More is charged

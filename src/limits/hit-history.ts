@@ -1,4 +1,5 @@
-import { Algorithm, type Rows, SHORT_LIST, type Sizing } from './limit.js';
+import { Algorithm, type Observation, type Rows, SHORT_LIST } from './algorithm.js';
+import type { Limit } from './limit.js';
 
 // Counts are running totals, so the units in any stretch of the history are one subtraction.
 const NEWEST_TIME = 0;
@@ -10,6 +11,9 @@ const WIDTH = 4;
 // Entries before the newest are in the row's list: the index of the oldest, then pairs of time and running total.
 const OLDEST = 0;
 const FIRST_PAIR = 1;
+
+/** Hits whose times are not known are spread over this many entries a window. */
+const GUESSES_A_WINDOW = 16;
 
 /** The index of the first pair whose time (`column` 0) or total (1) is at least `least`, else the list's length. */
 function search(list: number[], column: 0 | 1, least: number): number {
@@ -24,7 +28,7 @@ function search(list: number[], column: 0 | 1, least: number): number {
 }
 
 /**
- * The in-memory half of both `slidingWindow` and `slidingWindowLog`: when each hit came, with hits in the
+ * The state of both `slidingWindow` and `slidingWindowLog`: when each hit came, with hits in the
  * same `grainMs` sharing an entry. The row holds all that a call needs until an entry opens or expires,
  * so most calls, and all keys with one entry, have no use for the list.
  */
@@ -32,11 +36,10 @@ export abstract class HitHistory extends Algorithm {
   readonly width = WIDTH;
 
   constructor(
-    sizing: Sizing,
-    code: string,
+    limit: Limit,
     protected readonly grainMs: number,
   ) {
-    super(sizing, `${code}${sizing.windowMs}`);
+    super(limit);
   }
 
   used(rows: Rows, row: number, now: number): number {
@@ -59,7 +62,7 @@ export abstract class HitHistory extends Algorithm {
       cells[at + OLDEST_TIME] = time;
     } else {
       if (cells[at + OLDEST_TIME] <= now - this.windowMs) this.dropExpired(rows, row, now);
-      if (Math.floor(time / this.grainMs) !== Math.floor(newest / this.grainMs)) this.closeNewest(rows, row);
+      if (!this.inOneGrain(time, newest)) this.closeNewest(rows, row);
       else if (cells[at + OLDEST_TIME] === newest) cells[at + OLDEST_TIME] = time;
     }
     cells[at + NEWEST_TIME] = time;
@@ -67,7 +70,7 @@ export abstract class HitHistory extends Algorithm {
     return time + this.windowMs - now;
   }
 
-  drain(rows: Rows, row: number, now: number, units: number): number {
+  timeUntil(rows: Rows, row: number, now: number, units: number): number {
     const at = row * WIDTH;
     let time = rows.cells[at + NEWEST_TIME];
     const list = units > 0 && rows.cells[at + OLDEST_TIME] < time ? rows.listOf(row) : undefined;
@@ -78,7 +81,7 @@ export abstract class HitHistory extends Algorithm {
     return time + this.windowMs - now;
   }
 
-  credit(rows: Rows, row: number, now: number, units: number, clearAt: number): void {
+  refund(rows: Rows, row: number, now: number, units: number, clearAt: number): void {
     const { cells } = rows;
     const at = row * WIDTH;
     const chargedAt = clearAt - this.windowMs;
@@ -88,7 +91,7 @@ export abstract class HitHistory extends Algorithm {
     const list = cells[at + OLDEST_TIME] < newest ? rows.listOf(row) : undefined;
     const index = list === undefined ? 0 : search(list, 0, chargedAt);
     if (list !== undefined && index < list.length) {
-      if (list[index] - chargedAt < this.grainMs) this.creditOlder(rows, row, list, index, units);
+      if (list[index] - chargedAt < this.grainMs) this.refundOlder(rows, row, list, index, units);
     } else if (newest - chargedAt < this.grainMs) {
       const before = list === undefined ? cells[at + TOTAL_DROPPED] : list[list.length - 1];
       cells[at + TOTAL] = Math.max(before, cells[at + TOTAL] - units);
@@ -96,7 +99,95 @@ export abstract class HitHistory extends Algorithm {
     }
   }
 
-  private creditOlder(rows: Rows, row: number, list: number[], index: number, units: number): void {
+  backfill(rows: Rows, row: number, now: number, units: number, clearAt: number): number {
+    const time = Math.min(now, clearAt - this.windowMs);
+    if (time >= rows.cells[row * WIDTH + NEWEST_TIME]) return time + this.charge(rows, row, time, units);
+    const entries = this.save(rows, row);
+    let next = entries.length - 2;
+    while (next > 0 && entries[next - 2] >= time) next -= 2;
+    // The next entry can hold hits from before `time`. An entry in front of it would hide those from their refunds.
+    if (this.inOneGrain(time, entries[next])) entries[next + 1] += units;
+    else entries.splice(next, 0, time, units);
+    this.load(rows, row, entries);
+    return time + this.windowMs;
+  }
+
+  follow(rows: Rows, row: number, now: number, { used, charged, clearAt, nextUnitAt }: Observation): void {
+    const newest = clearAt - this.windowMs;
+    const unseen = used - charged - this.used(rows, row, now);
+    if (unseen < 0) this.dropOldest(rows, row, now, -unseen);
+    if (unseen > 0) this.addUnseen(rows, row, unseen, (nextUnitAt ?? clearAt) - this.windowMs, newest);
+    if (charged > 0) this.charge(rows, row, newest, charged);
+  }
+
+  /** The entries, oldest first, each as its time and its units. */
+  override save(rows: Rows, row: number): number[] {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const list = rows.listOf(row) ?? [FIRST_PAIR];
+    const entries: number[] = [];
+    let total = cells[at + TOTAL_DROPPED];
+    for (let index = list[OLDEST]; index < list.length; index += 2) {
+      entries.push(list[index], list[index + 1] - total);
+      total = list[index + 1];
+    }
+    if (cells[at + TOTAL] > total) entries.push(cells[at + NEWEST_TIME], cells[at + TOTAL] - total);
+    return entries;
+  }
+
+  override load(rows: Rows, row: number, entries: readonly number[]): void {
+    if (entries.length === 0 || entries.length % 2 === 1) return;
+    const list = [FIRST_PAIR];
+    let total = 0;
+    for (let index = 0; index < entries.length; index += 2) {
+      total += entries[index + 1];
+      list.push(entries[index], total);
+    }
+    const at = row * WIDTH;
+    rows.cells[at + NEWEST_TIME] = entries[entries.length - 2];
+    rows.cells[at + TOTAL] = total;
+    rows.cells[at + OLDEST_TIME] = entries[0];
+    rows.cells[at + TOTAL_DROPPED] = 0;
+    rows.setList(row, entries.length > 2 ? list.slice(0, -2) : undefined);
+  }
+
+  override canMerge(clearAt: number, laterClearAt: number): boolean {
+    return this.inOneGrain(clearAt - this.windowMs, laterClearAt - this.windowMs);
+  }
+
+  private inOneGrain(time: number, other: number): boolean {
+    return Math.floor(time / this.grainMs) === Math.floor(other / this.grainMs);
+  }
+
+  /** Adds hits that other processes made, spread evenly from `oldest`, or from this row's newest, to `newest`. */
+  private addUnseen(rows: Rows, row: number, units: number, oldest: number, newest: number): void {
+    const known = rows.cells[row * WIDTH + NEWEST_TIME];
+    let left = units;
+    if (oldest > known) {
+      this.charge(rows, row, oldest, 1);
+      left--;
+    }
+    const spanMs = Math.max(0, newest - Math.max(oldest, known));
+    const parts = Math.min(left, Math.ceil((GUESSES_A_WINDOW * spanMs) / this.windowMs) || 1);
+    for (let partsLeft = parts; partsLeft > 0; partsLeft--) {
+      const part = Math.floor(left / partsLeft);
+      this.charge(rows, row, newest - Math.floor((spanMs * (partsLeft - 1)) / parts), part);
+      left -= part;
+    }
+  }
+
+  /** Forgets the oldest `units` of those that still count. */
+  private dropOldest(rows: Rows, row: number, now: number, units: number): void {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const dropped = cells[at + TOTAL] - this.used(rows, row, now) + units;
+    const list = rows.listOf(row);
+    if (list !== undefined) this.dropBefore(rows, row, search(list, 1, dropped + 1), dropped);
+    else cells[at + TOTAL_DROPPED] = dropped;
+    if (cells[at + TOTAL] <= cells[at + TOTAL_DROPPED]) this.dropNewest(rows, row, undefined);
+  }
+
+  private refundOlder(rows: Rows, row: number, list: number[], index: number, units: number): void {
     const { cells } = rows;
     const at = row * WIDTH;
     const count = list[index + 1] - (index > list[OLDEST] ? list[index - 1] : cells[at + TOTAL_DROPPED]);
@@ -139,13 +230,20 @@ export abstract class HitHistory extends Algorithm {
     }
   }
 
-  /** Passes over expired entries, and frees them once they are half of the list, which makes that O(1) a hit. */
   private dropExpired(rows: Rows, row: number, now: number): void {
+    const list = rows.listOf(row) as number[];
+    const oldest = search(list, 0, now - this.windowMs + 1);
+    this.dropBefore(rows, row, oldest, list[oldest - 1]);
+  }
+
+  /**
+   * Skips the entries before the index `oldest`, and the units up to the running total `dropped`. It frees them once
+   * they are half of the list, which makes the work constant for each hit.
+   */
+  private dropBefore(rows: Rows, row: number, oldest: number, dropped: number): void {
     const { cells } = rows;
     const at = row * WIDTH;
     const list = rows.listOf(row) as number[];
-    const oldest = search(list, 0, now - this.windowMs + 1);
-    const dropped = list[oldest - 1];
     cells[at + OLDEST_TIME] = oldest < list.length ? list[oldest] : cells[at + NEWEST_TIME];
     cells[at + TOTAL_DROPPED] = dropped;
     list[OLDEST] = oldest;

@@ -1,20 +1,13 @@
-import {
-  Algorithm,
-  type AlgorithmName,
-  type Limit,
-  type Rows,
-  type Sizing,
-  type WindowOptions,
-  windowSizing,
-} from './limit.js';
-import { type LuaTwin, luaSane } from './lua.js';
+import { Algorithm, type Observation, type Rows } from './algorithm.js';
+import { baseLimit, type Limit, type WindowOptions, windowSizing } from './limit.js';
 
 /**
  * Two clock-aligned counters, the previous one weighed by how much of it the sliding window still covers.
  * Small and smooth, but an estimate: bursts can put more than `limit` into one window.
  */
 export function slidingWindowCounter(options: WindowOptions): Limit {
-  return new SlidingWindowCounter(windowSizing('slidingWindowCounter', options));
+  const sizing = windowSizing('slidingWindowCounter', options);
+  return baseLimit('sliding-window-counter', sizing, `c${sizing.windowMs}`);
 }
 
 const TIME = 0;
@@ -30,13 +23,9 @@ interface Counts {
   current: number;
 }
 
-class SlidingWindowCounter extends Algorithm {
-  readonly algorithm: AlgorithmName = 'sliding-window-counter';
+/** The counts of the current window and of the one before it. */
+export class SlidingWindowCounter extends Algorithm {
   readonly width = WIDTH;
-
-  constructor(sizing: Sizing) {
-    super(sizing, `c${sizing.windowMs}`);
-  }
 
   private read(cells: Float64Array, row: number, now: number): Counts {
     const at = row * WIDTH;
@@ -65,7 +54,7 @@ class SlidingWindowCounter extends Algorithm {
     return start + 2 * this.windowMs - now;
   }
 
-  drain({ cells }: Rows, row: number, now: number, units: number): number {
+  timeUntil({ cells }: Rows, row: number, now: number, units: number): number {
     const { start, previous, current } = this.read(cells, row, now);
     const { windowMs } = this;
     const at =
@@ -75,52 +64,37 @@ class SlidingWindowCounter extends Algorithm {
     return Math.max(1, at - now);
   }
 
-  credit({ cells }: Rows, row: number, now: number, units: number, clearAt: number): void {
+  refund({ cells }: Rows, row: number, now: number, units: number, clearAt: number): void {
     const { time, start, previous, current } = this.read(cells, row, now);
     const windowsLeft = (clearAt - start) / this.windowMs;
     if (windowsLeft === 2 && current > 0) this.write(cells, row, time, previous, Math.max(0, current - units));
     if (windowsLeft === 1 && previous > 0) this.write(cells, row, time, Math.max(0, previous - units), current);
   }
 
-  luaArguments(): number[] {
-    return [this.windowMs];
+  backfill({ cells }: Rows, row: number, now: number, units: number, clearAt: number): number {
+    const { time, start, previous, current } = this.read(cells, row, now);
+    const windowsLeft = Math.min(2, (clearAt - start) / this.windowMs);
+    if (windowsLeft === 2) this.write(cells, row, time, previous, current + units);
+    else if (windowsLeft === 1) this.write(cells, row, time, previous + units, current);
+    else return now;
+    return start + windowsLeft * this.windowMs;
   }
 
-  share(processes: number): Algorithm {
-    return new SlidingWindowCounter(this.sizing(processes));
+  follow(rows: Rows, row: number, now: number, { used, charged, clearAt }: Observation): void {
+    const { windowMs } = this;
+    const { time, start, previous, current } = this.read(rows.cells, row, now);
+    // Other processes' hits are taken to be spread evenly over the time since this row was written.
+    const unseen = Math.max(0, used - charged - this.used(rows, row, now));
+    const since = Math.max(rows.cells[row * WIDTH + TIME], time - windowMs);
+    const unseenInCurrent = since >= start ? unseen : Math.ceil((unseen * (time - start)) / (time - since));
+    const inCurrent = clearAt > start + windowMs ? Math.min(used, current + charged + unseenInCurrent) : 0;
+    const weight = (start + windowMs - time) / windowMs;
+    const agrees = Math.ceil(previous * weight) + inCurrent === used;
+    this.write(rows.cells, row, time, agrees ? previous : Math.floor((used - inCurrent) / weight), inCurrent);
   }
 
   // The wait may end late in a window, so the next window's quota can follow at once.
-  override leastSpanMs(units: number, cost: number): number {
-    return Math.max(0, super.leastSpanMs(units, cost) - this.windowMs);
+  override minSpanMs(units: number, cost: number): number {
+    return Math.max(0, super.minSpanMs(units, cost) - this.windowMs);
   }
 }
-
-/** State: the time of the last write, and the counts of the window before it and of its own. */
-export const slidingWindowCounterLua: LuaTwin = {
-  parameters: ['window'],
-  load: `
-    local time, start, used, previous, current, wasClearAt = now, now - now % window, 0, 0, 0
-    if state and #state == 24 then
-      local written, before, within = unpack('<ddd', state)
-      if written >= start - window and before >= 0 and within >= 0 and before % 1 + within % 1 == 0 and ${luaSane('written', 'before + within')} then
-        local wasStart = written - written % window
-        if written > now then time = written end
-        if wasStart < start then previous = within else start, previous, current = wasStart, before, within end
-        used, wasClearAt = current, wasStart + 2 * window
-        if previous > 0 then used = ceil(previous * (start + window - time) / window) + current end
-      end
-    end`,
-  charge: `
-    local clearAt, head = start + 2 * window, pack('<ddd', time, previous, current + cost)`,
-  drain: `
-    local drainedAt = max(now + 1, current <= units
-      and start + window - floor((units - current) * window / previous)
-      or start + 2 * window - floor(units * window / current))`,
-  credit: `
-    local windowsLeft = (clearAt - start) / window
-    if windowsLeft == 2 and current > 0 then current = max(0, current - units)
-    elseif windowsLeft == 1 and previous > 0 then previous = max(0, previous - units)
-    else return end
-    keep(i, start + 2 * window, pack('<ddd', time, previous, current), wasClearAt)`,
-};

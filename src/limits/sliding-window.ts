@@ -1,13 +1,5 @@
 import { HitHistory } from './hit-history.js';
-import {
-  type Algorithm,
-  type AlgorithmName,
-  type Limit,
-  type Sizing,
-  type WindowOptions,
-  windowSizing,
-} from './limit.js';
-import { type LuaTwin, luaSane, luaTail } from './lua.js';
+import { baseLimit, type Limit, type Sizing, type WindowOptions, windowSizing } from './limit.js';
 
 /**
  * Never more than `limit` in any span of `window`, in bounded memory. This is what `'100/1m'` means.
@@ -16,96 +8,24 @@ import { type LuaTwin, luaSane, luaTail } from './lua.js';
  * newest one's time, so a hit can count for up to 1.6% longer than the window, and never shorter.
  */
 export function slidingWindow(options: WindowOptions): Limit {
-  return new SlidingWindow(windowSizing('slidingWindow', options));
+  return slidingWindowOf(windowSizing('slidingWindow', options));
+}
+
+/** `slidingWindow` for options that have been checked. */
+export function slidingWindowOf(sizing: Sizing): Limit {
+  return baseLimit('sliding-window', sizing, `w${sizing.windowMs}`);
 }
 
 const ENTRIES = 64;
 
-/** A hit history that keeps to about 64 entries. */
-export class SlidingWindow extends HitHistory {
-  readonly algorithm: AlgorithmName = 'sliding-window';
-
-  constructor(sizing: Sizing) {
-    super(sizing, 'w', sizing.size <= ENTRIES ? 1 : Math.ceil(sizing.windowMs / ENTRIES));
-  }
-
-  luaArguments(): number[] {
-    return [this.windowMs, this.grainMs];
-  }
-
-  share(processes: number): Algorithm {
-    return new SlidingWindow(this.sizing(processes));
-  }
+/** The span of time in which hits may share an entry. */
+export function grainOf({ size, windowMs }: Limit): number {
+  return size <= ENTRIES ? 1 : Math.ceil(windowMs / ENTRIES);
 }
 
-const HEAD = 32;
-const ENTRY = 12;
-const TAIL = luaTail(HEAD);
-const NEWEST_ENTRY = "pack('<i6I6', newest, min(count, 2^48 - 1))";
-
-/**
- * The head is the newest entry's time and count, the oldest time and the total. The tail is the older entries,
- * oldest first, each a time and a count. A hit that joins the newest entry reads and writes only the head.
- */
-export const slidingWindowLua: LuaTwin = {
-  parameters: ['window', 'grain'],
-  span: 'window',
-  load: `
-    local used, wasClearAt, newest, count, oldest, total = 0
-    if state and #state >= ${HEAD} and (#state - ${HEAD}) % ${ENTRY} == 0 then
-      newest, count, oldest, total = unpack('<dddd', state)
-      if newest + window > now and count > 0 and total >= count and count % 1 + total % 1 == 0 and ${luaSane('newest', 'total')} then
-        used, wasClearAt = total, newest + window
-        if oldest + window <= now then
-          local entries, left = ${TAIL}, total
-          tail, oldest, used = '', newest, count
-          for at = 1, #entries, ${ENTRY} do
-            local time, leaving = unpack('<i6I6', entries, at)
-            if time + window > now then tail, oldest, used = entries:sub(at), time, max(count, left) break end
-            left = left - leaving
-          end
-        end
-      end
-    end`,
-  charge: `
-    if not wasClearAt then
-      newest, count, oldest = now, 0, now
-    elseif now > newest then
-      if now - now % grain > newest then tail, count = (tail or ${TAIL}) .. ${NEWEST_ENTRY}, 0
-      elseif oldest == newest then oldest = now end
-      newest = now
-    end
-    local clearAt, head = newest + window, pack('<dddd', newest, count + cost, oldest, used + cost)`,
-  drain: `
-    local drainedAt = wasClearAt
-    if count <= units then
-      local entries, left = tail or ${TAIL}, used
-      for at = 1, #entries, ${ENTRY} do
-        local time, leaving = unpack('<i6I6', entries, at)
-        left = left - leaving
-        if left <= units then drainedAt = time + window break end
-      end
-    end`,
-  credit: `
-    local chargedAt = clearAt - window
-    if not wasClearAt or clearAt <= now or clearAt <= newest or chargedAt > newest then return end
-    -- Most refunds come straight after their charge, and leave the tail as it is.
-    if chargedAt == newest and not tail and (units < count or oldest == newest) then
-      local returned = min(units, count)
-      return keep(i, wasClearAt, pack('<dddd', newest, count - returned, oldest, total - returned), wasClearAt)
-    end
-
-    local entries = ${TAIL} .. ${NEWEST_ENTRY}
-    local at = #entries - ${ENTRY} + 1
-    while at > 1 and unpack('<i6', entries, at - ${ENTRY}) >= chargedAt do at = at - ${ENTRY} end
-    local time, held = unpack('<i6I6', entries, at)
-    if time - chargedAt >= grain then return end
-
-    local returned = min(units, held)
-    local entry = returned < held and pack('<i6I6', time, held - returned) or ''
-    entries = entries:sub(1, at - 1) .. entry .. entries:sub(at + ${ENTRY})
-    if entries == '' then return keep(i, now, pack('<dddd', now, 0, now, 0)) end
-    time, count = unpack('<i6I6', entries, #entries - ${ENTRY} + 1)
-    local head = pack('<dddd', time, count, unpack('<i6', entries), total - returned)
-    keep(i, time + window, head, wasClearAt, entries:sub(1, -${ENTRY} - 1))`,
-};
+/** A hit history that keeps to about 64 entries. */
+export class SlidingWindow extends HitHistory {
+  constructor(limit: Limit) {
+    super(limit, grainOf(limit));
+  }
+}

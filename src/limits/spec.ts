@@ -1,7 +1,7 @@
 import { parseRate } from '../common/duration.js';
 import { HeadgateError, invalid } from '../common/errors.js';
-import { type Algorithm, type Limit, MAX_UNITS } from './limit.js';
-import { SlidingWindow } from './sliding-window.js';
+import { type Limit, MAX_UNITS } from './limit.js';
+import { slidingWindowOf } from './sliding-window.js';
 
 /** A rate such as `'100/1m'`, `'unlimited'`, a built limit, or an array of these, all of which must admit a call. */
 export type LimitSpec = string | Limit | readonly (string | Limit)[];
@@ -10,7 +10,7 @@ export type LimitSpec = string | Limit | readonly (string | Limit)[];
 export const MAX_LIMITS = 1000;
 
 /** The limits that `spec` means: none for `'unlimited'`. `option` names it in errors. */
-export function toLimits(spec: unknown, option = 'limit'): Algorithm[] {
+export function toLimits(spec: unknown, option = 'limit'): Limit[] {
   const specs: unknown[] = Array.isArray(spec) ? spec : [spec];
   if (specs.length === 0 || specs.length > MAX_LIMITS) {
     throw invalid('INVALID_LIMIT', option, spec, `Pass 1 to ${MAX_LIMITS} limits, or 'unlimited'.`);
@@ -23,16 +23,16 @@ export function toLimits(spec: unknown, option = 'limit'): Algorithm[] {
   return limits;
 }
 
-/** Not `instanceof`: a limit from the CommonJS build must work in the ES module build. */
-export function isLimit(spec: unknown): spec is Algorithm {
-  return typeof (spec as Algorithm | undefined)?.luaArguments === 'function';
+/** Whether `spec` was made by one of the builders. */
+export function isLimit(spec: unknown): spec is Limit {
+  return typeof (spec as Limit | undefined)?.signature === 'string';
 }
 
-function toLimit(spec: unknown, option: string): Algorithm {
+function toLimit(spec: unknown, option: string): Limit {
   if (isLimit(spec)) return spec;
   const rate = parseRate(spec, option);
   if (rate !== undefined && Number.isInteger(rate.amount) && rate.amount <= MAX_UNITS) {
-    return new SlidingWindow({ name: undefined, size: rate.amount, windowMs: rate.periodMs });
+    return slidingWindowOf({ name: undefined, size: rate.amount, windowMs: rate.periodMs });
   }
   const remedy =
     "Pass a whole number up to 10^12 and a window up to 366 days, such as '100/1m'; or 'unlimited', or a limit from a builder such as tokenBucket().";

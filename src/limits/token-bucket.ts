@@ -1,17 +1,8 @@
 import { parseRate } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
-import {
-  Algorithm,
-  type AlgorithmName,
-  type Limit,
-  type LimitOptions,
-  MAX_UNITS,
-  type Rows,
-  type Sizing,
-  toSizing,
-} from './limit.js';
-import { type LuaTwin, luaSane } from './lua.js';
+import { Algorithm, type Observation, type Rows } from './algorithm.js';
+import { baseLimit, type Limit, type LimitOptions, MAX_UNITS, type TokenBucketLimit, toSizing } from './limit.js';
 
 /** Options of {@link tokenBucket}. */
 export interface TokenBucketOptions extends LimitOptions {
@@ -30,15 +21,19 @@ export function tokenBucket(options: TokenBucketOptions): Limit {
     throw invalid('INVALID_LIMIT', 'refill', options.refill, remedy);
   }
   const scale = 10 ** (String(rate.amount).split('.')[1]?.length ?? 0);
-  const sizing = toSizing(options.name, 'capacity', options.capacity, 0);
-  return new TokenBucket(sizing, rate.periodMs, Math.round(rate.amount * scale), scale);
+  const { periodMs } = rate;
+  const ticksPerMs = Math.round(rate.amount * scale);
+  const { name, size } = toSizing(options.name, 'capacity', options.capacity, 0);
+  const windowMs = Math.max(1, waitFor(size * periodMs * scale, ticksPerMs));
+  const base = baseLimit('token-bucket', { name, size, windowMs }, `b${periodMs}`, `${ticksPerMs}/${scale}`);
+  return { ...base, periodMs, ticksPerMs, scale };
 }
 
 const TIME = 0;
 const SPENT = 1;
 const WIDTH = 2;
 /** Some 30,000 years. It keeps the slowest bucket's waits exact integers, and valid as TTLs. */
-const MAX_WAIT_MS = 1e15;
+export const MAX_WAIT_MS = 1e15;
 
 const waitFor = (ticks: number, ticksPerMs: number): number => Math.min(Math.ceil(ticks / ticksPerMs), MAX_WAIT_MS);
 
@@ -47,20 +42,16 @@ const waitFor = (ticks: number, ticksPerMs: number): number => Math.min(Math.cei
  * and nothing drifts. It stores ticks over `scale`, which every bucket with this period reads alike.
  */
 export class TokenBucket extends Algorithm {
-  readonly algorithm: AlgorithmName = 'token-bucket';
   readonly width = WIDTH;
   private readonly ticksPerToken: number;
+  private readonly ticksPerMs: number;
+  private readonly scale: number;
 
-  /** It refills `ticksPerMs / scale` tokens in `periodMs`. */
-  constructor(
-    sizing: Sizing,
-    readonly periodMs: number,
-    readonly ticksPerMs: number,
-    readonly scale: number,
-  ) {
-    const windowMs = Math.max(1, waitFor(sizing.size * periodMs * scale, ticksPerMs));
-    super({ name: sizing.name, size: sizing.size, windowMs }, `b${periodMs}`, `${ticksPerMs}/${scale}`);
-    this.ticksPerToken = periodMs * scale;
+  constructor(limit: TokenBucketLimit) {
+    super(limit);
+    this.ticksPerToken = limit.periodMs * limit.scale;
+    this.ticksPerMs = limit.ticksPerMs;
+    this.scale = limit.scale;
   }
 
   /** The ticks missing from the bucket. */
@@ -87,67 +78,47 @@ export class TokenBucket extends Algorithm {
     return cells[at + TIME] - now + waitFor(spent, this.ticksPerMs);
   }
 
-  drain({ cells }: Rows, row: number, now: number, units: number): number {
+  timeUntil({ cells }: Rows, row: number, now: number, units: number): number {
     const at = row * WIDTH;
     const excess = Math.max(1, this.spent(cells, at, now) - units * this.ticksPerToken);
     return Math.max(0, cells[at + TIME] - now) + waitFor(excess, this.ticksPerMs);
   }
 
-  credit({ cells }: Rows, row: number, now: number, units: number, clearAt: number): void {
+  refund({ cells }: Rows, row: number, now: number, units: number, clearAt: number): void {
     const at = row * WIDTH;
-    // What the refill has already given back is not given again.
-    const owed = Math.min(units * this.ticksPerToken, (clearAt - Math.max(now, cells[at + TIME])) * this.ticksPerMs);
+    const owed = this.notRefilled(cells, at, now, units, clearAt);
     const spent = this.spent(cells, at, now);
     if (owed > 0 && spent > 0) this.write(cells, at, now, Math.max(0, spent - owed));
   }
 
-  luaArguments(): number[] {
-    return [this.ticksPerToken, this.ticksPerMs, this.scale];
+  backfill({ cells }: Rows, row: number, now: number, units: number, clearAt: number): number {
+    const at = row * WIDTH;
+    const owed = this.notRefilled(cells, at, now, units, clearAt);
+    if (owed <= 0) return now;
+    this.write(cells, at, now, this.spent(cells, at, now) + owed);
+    return clearAt;
   }
 
-  share(processes: number): Algorithm {
-    return new TokenBucket(this.sizing(processes), this.periodMs, this.ticksPerMs, this.scale * processes);
+  follow({ cells }: Rows, row: number, now: number, { used, clearAt }: Observation): void {
+    // Both figures are rounded up, so the smaller is nearer the truth.
+    const spent = Math.min(used * this.ticksPerToken, (clearAt - now) * this.ticksPerMs);
+    this.write(cells, row * WIDTH, now, spent);
+  }
+
+  /** The ticks of an earlier charge that the refill has not yet given back. */
+  private notRefilled(cells: Float64Array, at: number, now: number, units: number, clearAt: number): number {
+    return Math.min(units * this.ticksPerToken, (clearAt - Math.max(now, cells[at + TIME])) * this.ticksPerMs);
+  }
+
+  override canMerge(clearAt: number, laterClearAt: number, units: number): boolean {
+    return laterClearAt - clearAt <= this.windowMs / 64 && units <= this.size / 64;
   }
 
   override outlasts(other: this): boolean {
     return this.ticksPerMs / this.scale < other.ticksPerMs / other.scale;
   }
 
-  override leastSpanMs(units: number, cost: number): number {
+  override minSpanMs(units: number, cost: number): number {
     return Math.floor(((units - cost) * this.ticksPerToken) / this.ticksPerMs);
   }
 }
-
-const luaRefilledAt = (ticks: string): string => `
-  local waitMs = ceil((${ticks}) / ticksPerMs)
-  local refilledAt = time + (waitMs < ${MAX_WAIT_MS} and waitMs or ${MAX_WAIT_MS})`;
-
-/** State: the time, what is spent, and when the bucket will be full, which its TTL covers. */
-export const tokenBucketLua: LuaTwin = {
-  parameters: ['ticksPerToken', 'ticksPerMs', 'scale'],
-  span: 'ticksPerToken / scale',
-  load: `
-    local time, spent, wasClearAt = now, 0
-    if state and #state == 24 then
-      local written, owed, fullAt = unpack('<ddd', state)
-      if ${luaSane('written', 'owed')} then
-        spent, wasClearAt = scale == 1 and owed or floor(owed * scale + 0.5), fullAt
-        if now > written then spent = spent - (now - written) * ticksPerMs else time = written end
-        if spent < 0 then spent = 0 end
-      end
-    end
-    local used = ceil(spent / ticksPerToken)`,
-  charge: `
-    spent = spent + cost * ticksPerToken
-    ${luaRefilledAt('spent')}
-    local clearAt, head = refilledAt, pack('<ddd', time, spent / scale, refilledAt)`,
-  drain: `
-    ${luaRefilledAt('max(1, spent - units * ticksPerToken)')}
-    local drainedAt = refilledAt`,
-  credit: `
-    local owed = min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
-    if owed <= 0 or spent == 0 then return end
-    spent = max(0, spent - owed)
-    ${luaRefilledAt('spent')}
-    keep(i, refilledAt, pack('<ddd', time, spent / scale, refilledAt), wasClearAt)`,
-};

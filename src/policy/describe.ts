@@ -1,9 +1,6 @@
 import { DAY_MS } from '../common/duration.js';
 import type { LimitsDescription, RuleDescription } from '../http/rules/describe.js';
-import type { CalendarQuota } from '../limits/calendar-quota.js';
-import type { FixedWindow } from '../limits/fixed-window.js';
 import type { Limit } from '../limits/limit.js';
-import type { TokenBucket } from '../limits/token-bucket.js';
 
 const UNITS: readonly [name: string, unitMs: number][] = [
   ['day', DAY_MS],
@@ -42,7 +39,7 @@ function period(durationMs: number): string {
 
 /** Whether a fixed window opens at a client's first hit, and not on the clock. */
 export function opensAtFirstHit(limit: Limit): boolean {
-  return limit.algorithm === 'fixed-window' && !(limit as FixedWindow).aligned;
+  return limit.algorithm === 'fixed-window' && limit.start === 'first-hit';
 }
 
 /** `100 in any 15 minutes`. */
@@ -58,13 +55,11 @@ export function describeLimit(limit: Limit): string {
     case 'fixed-window':
       return `${size} every ${window}, ${opensAtFirstHit(limit) ? 'from the first request' : 'on the clock'}`;
     case 'token-bucket': {
-      const { ticksPerMs, scale, periodMs } = limit as TokenBucket;
+      const { ticksPerMs, scale, periodMs } = limit;
       return `${size} at once, then ${figure(ticksPerMs / scale)} every ${period(periodMs)}`;
     }
-    case 'calendar-quota': {
-      const { calendar, timeZone } = limit as CalendarQuota;
-      return `${size} each calendar ${calendar.per} (${timeZone})`;
-    }
+    case 'calendar-quota':
+      return `${size} each calendar ${limit.per} (${limit.timeZone})`;
   }
 }
 

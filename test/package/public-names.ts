@@ -12,6 +12,7 @@ export const PUBLIC_NAMES = {
     'slidingWindowLog',
     'tokenBucket',
   ],
+  'headgate/remote': ['ShardsChanged', 'applyBatch', 'remoteStore', 'rowKeysOf'],
   'headgate/redis': ['redisStore'],
   'headgate/express': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],
   'headgate/fastify': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],

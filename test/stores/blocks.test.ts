@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import { consumeAll } from '../../src/index.js';
-import { adjust } from '../../src/limiter/adjust.js';
 import { decideAll } from '../../src/limiter/decide.js';
 import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { DAILY } from './algorithms.js';
@@ -147,7 +146,7 @@ describe.each(KINDS)('%s', (kind) => {
       const { hit } = rules(rule);
       const outcomes = await atOnce(hit, 10);
       expect(outcomes.map(({ reason }) => reason)).toEqual([...Array(3).fill(undefined), ...Array(7).fill('limit')]);
-      await Promise.all(outcomes.map((outcome) => adjust(outcome, 0)));
+      await Promise.all(outcomes.map((outcome) => outcome.adjust(0)));
       expect(await hit()).toMatchObject({ allowed: true, remaining: 2 });
     });
 
@@ -155,7 +154,7 @@ describe.each(KINDS)('%s', (kind) => {
       const { hit } = rules(rule);
       for (const outcome of await atOnce(hit, 3)) {
         expect(await hit()).toMatchObject({ reason: 'limit' });
-        await adjust(outcome);
+        await outcome.adjust();
       }
       expect(await hit()).toMatchObject({ reason: 'blocked', retryAfterMs: DAY });
     });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Model } from './model.js';
-import { KINDS, REDIS_KINDS, useStores } from './stores.js';
+import { KINDS, SHARED_KINDS, useStores } from './stores.js';
 import { ALGORITHMS, build, driverOf, play, timelines } from './timelines.js';
 
 const { open, scene, newPrefix } = useStores();
@@ -9,14 +9,14 @@ const { open, scene, newPrefix } = useStores();
 /** RUNS=20 looks twenty times as far. */
 const runs = (usual) => ({ numRuns: usual * Number(process.env.RUNS ?? 1) });
 
-/** Runs alternate between the clients: they send the same script, so both on every run would only be slower. */
-const clients = fc.constantFrom(...REDIS_KINDS);
+/** Runs alternate between the shared stores: those of one family run the same code, so all on every run would only be slower. */
+const clients = fc.constantFrom(...SHARED_KINDS);
 
 function againstModel(options, numRuns) {
   const property = fc.asyncProperty(timelines(options), clients, (timeline, client) => {
     const time = {};
-    const [memory, redis] = ['memory', client].map((kind) => driverOf(open(kind, () => time.now)));
-    return play(timeline, time, { model: new Model(time), memory, redis });
+    const [memory, shared] = ['memory', client].map((kind) => driverOf(open(kind, () => time.now)));
+    return play(timeline, time, { model: new Model(time), memory, shared });
   });
   return fc.assert(property, runs(numRuns));
 }
@@ -42,7 +42,7 @@ describe('both stores give every field that the model gives', () => {
         current = open(client, () => time.now, prefix);
       };
       const newest = new Proxy({}, { get: (_, name) => current[name]?.bind?.(current) });
-      return play(timeline, time, { model: new Model(time), redis: driverOf(newest) }, { beforeTurn });
+      return play(timeline, time, { model: new Model(time), shared: driverOf(newest) }, { beforeTurn });
     });
     return fc.assert(property, runs(50));
   });
@@ -57,8 +57,8 @@ test('the stores agree where the model is silent: refunds past a reset, extreme 
     const change = { sizes: [one, other], refill: Math.ceil(Math.max(one, other) / 7) };
     const resized = { ...first, limits: first.limits.map((limit) => ({ ...limit, ...change })) };
     const time = {};
-    const [memory, redis] = ['memory', client].map((kind) => driverOf(open(kind, () => time.now)));
-    return play({ ...drawn, rules: [resized, ...rest] }, time, { memory, redis }, { adjustsPastResets: true });
+    const [memory, shared] = ['memory', client].map((kind) => driverOf(open(kind, () => time.now)));
+    return play({ ...drawn, rules: [resized, ...rest] }, time, { memory, shared }, { adjustsPastResets: true });
   });
   return fc.assert(property, runs(100));
 });

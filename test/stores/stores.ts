@@ -1,12 +1,13 @@
-import { Redis } from 'ioredis';
-import { createClient } from 'redis';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
-import { createLimiter, memoryStore } from '../../src/index.js';
-import { redisStore } from '../../src/stores/redis/index.js';
-import { startRedis } from '../support/redis.js';
+import { createLimiter } from '../../src/index.js';
+import { FAMILIES } from './kinds.js';
 
-export const REDIS_KINDS = ['ioredis', 'node-redis'];
-export const KINDS = ['memory', ...REDIS_KINDS];
+/** STORES names the families to test, such as `memory,redis`. Each tier of the tests sets it. */
+const IN_USE = (process.env.STORES ?? 'memory').split(',');
+
+export const REDIS_KINDS = FAMILIES.redis.kinds;
+export const KINDS = IN_USE.flatMap((family) => FAMILIES[family].kinds);
+export const SHARED_KINDS = KINDS.filter((kind) => kind !== 'memory');
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -16,33 +17,25 @@ export const DAY = 24 * HOUR;
 /** A Monday, and the first of a month, at midnight UTC: every clock-aligned window in these tests starts here. */
 export const START = Date.UTC(2029, 0, 1);
 
-/** Starts a Redis for the file, and gives ways to make stores. A store that failed a call fails the test. */
+/** Starts the servers for the file, and gives ways to make stores. A store that failed a call fails the test. */
 export function useStores() {
   const troubles = [];
-  const clients = {};
-  let server;
+  const started = {};
   let prefixes = 0;
 
   beforeAll(async () => {
-    server = await startRedis();
-    clients.ioredis = new Redis(server.url);
-    clients['node-redis'] = await createClient({ url: server.url }).connect();
-    await clients.ioredis.ping();
+    for (const family of new Set(['memory', ...IN_USE])) started[family] = await FAMILIES[family].start();
   });
   // The fallback gives the right answer to most of these tests, so it must never have been asked.
   afterEach(() => expect(troubles.splice(0)).toEqual([]));
-  afterAll(async () => {
-    clients.ioredis?.disconnect();
-    clients['node-redis']?.destroy();
-    await server?.stop();
-  });
+  afterAll(() => Promise.all(Object.values(started).map((family) => family.stop())));
 
   const newPrefix = () => `test${++prefixes}:`;
 
-  /** A store with nothing in it, or on Redis a second view of `prefix`, as another process has. */
+  /** A store with nothing in it, or on a shared store a second view of `prefix`, as another process has. */
   function open(kind, clock, prefix = newPrefix()) {
-    if (kind === 'memory') return memoryStore({ clock });
-    const store = redisStore({ client: clients[kind], prefix, clock, timeout: '30s' });
+    const family = Object.keys(FAMILIES).find((name) => FAMILIES[name].kinds.includes(kind));
+    const store = started[family].open(kind, { clock, timeout: '30s' }, prefix);
     for (const event of ['error', 'down']) store.on(event, ({ error }) => troubles.push(error));
     return store;
   }
@@ -55,7 +48,7 @@ export function useStores() {
     return { time, store, prefix, limiterOf: (limit, name = 'api') => createLimiter({ name, store, limit }) };
   }
 
-  return { open, scene, newPrefix, redis: () => clients.ioredis, url: () => server.url };
+  return { open, scene, newPrefix, redis: () => started.redis.redis, url: () => started.redis.url };
 }
 
 /** How many of `calls` calls, made one after another, are admitted. */

@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import * as headgate from '../../src/index.js';
-import { adjust } from '../../src/limiter/adjust.js';
 import { decideAll } from '../../src/limiter/decide.js';
 import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { fieldsOf } from './model.js';
@@ -97,7 +96,7 @@ export function driverOf(store) {
   const planned = (claim) => ({ limitSet: limitSetOf(claim), key: claim.key, cost: claim.cost });
   return {
     decide: (claims, charging) => decideAll(claims.map(planned), charging),
-    adjust,
+    adjust: (part, cost) => part.adjust(cost),
     reset: (claim) => store.reset(limitSetOf(claim), claim.key),
     block: (claim, durationMs) => store.block(limitSetOf(claim), claim.key, durationMs),
   };

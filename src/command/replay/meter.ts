@@ -1,13 +1,9 @@
 import type { RuleDescription } from '../../http/rules/describe.js';
 import { limitSetCache } from '../../limiter/limit-set.js';
-import { CalendarQuota } from '../../limits/calendar-quota.js';
-import { fixedWindow } from '../../limits/fixed-window.js';
-import { type Limit, MAX_UNITS } from '../../limits/limit.js';
+import { type Limit, MAX_UNITS, withSize } from '../../limits/limit.js';
 import { slidingWindow } from '../../limits/sliding-window.js';
-import { slidingWindowCounter } from '../../limits/sliding-window-counter.js';
-import { TokenBucket } from '../../limits/token-bucket.js';
 import { describeLimit, opensAtFirstHit } from '../../policy/describe.js';
-import type { Shortcut, Store } from '../../stores/store.js';
+import type { FastPath, Store } from '../../stores/store.js';
 import type { Usage } from './report/report.js';
 
 /** Sizes below this are counted one by one, and larger ones by their first three digits. */
@@ -41,7 +37,7 @@ export interface Metered {
  */
 export class Meter {
   readonly #metered: Metered;
-  readonly #twin: Shortcut;
+  readonly #twin: FastPath;
   /** Whether the twin can count only what the limit did not, which spares it nearly all clients. */
   readonly #shared: boolean;
   readonly #requestsBySize = new Map<number, number>();
@@ -53,7 +49,7 @@ export class Meter {
     const { rule, tier, limit } = metered;
     const name = JSON.stringify([rule.name, tier, limit.name]);
     this.#metered = metered;
-    this.#twin = limitSetCache({ name, store, onStoreError: 'fallback' })(withRoom(limit)).shortcut as Shortcut;
+    this.#twin = limitSetCache({ name, store, onStoreError: 'fallback' })(withRoom(limit)).fastPath as FastPath;
     // A lockout hides the usage, since nothing remains while it lasts.
     this.#shared = ADDITIVE.includes(limit.algorithm) && !opensAtFirstHit(limit) && rule.lockoutMs.length === 0;
   }
@@ -64,7 +60,7 @@ export class Meter {
     const inLimit = this.#shared && charged;
     const inTwin = counted && !inLimit;
     twin.decide(key, cost, inTwin);
-    const used = twin.size - twin.room + (this.#shared ? this.#metered.limit.size - remaining : 0);
+    const used = twin.limit - twin.remaining + (this.#shared ? this.#metered.limit.size - remaining : 0);
     const size = inLimit || inTwin ? used : used + cost;
     const rounded = size < EXACT_BELOW ? size : roundUp(size);
     this.#requestsBySize.set(rounded, (this.#requestsBySize.get(rounded) ?? 0) + 1);
@@ -106,11 +102,7 @@ function roundUp(size: number): number {
 function withRoom(limit: Limit): Limit {
   // Up to 10^9, the arithmetic stays in V8's small integers.
   const size = limit.size < 1e6 ? 1e9 : MAX_UNITS;
-  const sizing = { name: undefined, size, windowMs: limit.windowMs };
-  if (limit instanceof TokenBucket) return new TokenBucket(sizing, limit.periodMs, limit.ticksPerMs, limit.scale);
-  if (limit instanceof CalendarQuota) return new CalendarQuota(sizing, limit.calendar, limit.timeZone);
-  const options = { limit: size, window: `${limit.windowMs}ms` };
-  if (limit.algorithm === 'sliding-window-counter') return slidingWindowCounter(options);
-  if (limit.algorithm !== 'fixed-window') return slidingWindow(options);
-  return fixedWindow({ ...options, start: opensAtFirstHit(limit) ? 'first-hit' : 'clock' });
+  // An exact log that large would keep every hit.
+  const isLog = limit.algorithm === 'sliding-window-log';
+  return isLog ? slidingWindow({ limit: size, window: `${limit.windowMs}ms` }) : withSize(limit, size);
 }

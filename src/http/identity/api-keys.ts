@@ -1,7 +1,6 @@
 import { Cache } from '../../common/cache.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
 import { checkFunction, checkOptions } from '../../common/options.js';
-import { adjust } from '../../limiter/adjust.js';
 import { decideOne } from '../../limiter/decide.js';
 import { limitSetCache } from '../../limiter/limit-set.js';
 import type { LimiterDecision } from '../../limiter/limiter-decision.js';
@@ -49,7 +48,7 @@ export function apiKeys(
     const caller = await lookup(key);
     found.delete(digest);
     if (!caller) return undefined;
-    if (miss !== undefined) adjust(miss, 0);
+    if (miss !== undefined) miss.adjust(0);
     found.set(digest, true);
     return caller;
   }

@@ -1,4 +1,3 @@
-import { adjust } from '../../limiter/adjust.js';
 import type { LimiterDecision } from '../../limiter/limiter-decision.js';
 import type { LazyContext } from '../request-context.js';
 import type { RulePart } from '../rules/part.js';
@@ -26,7 +25,7 @@ export class Charge<Req, Res> {
 
   /** Replaces the charge. One that the response may yet refund is replaced when that is known. */
   async settle(cost: number): Promise<boolean> {
-    if (!this.#awaitsResponse) return adjust(this.#decision, cost);
+    if (!this.#awaitsResponse) return this.#decision.adjust(cost);
     if (this.#settledCost !== undefined) return false;
     this.#settledCost = cost;
     return true;
@@ -59,7 +58,7 @@ export class Charge<Req, Res> {
     const cost = counted ? this.#settledCost : 0;
     // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.
     if (cost === undefined && this.rule.lockoutMs.length === 0) return;
-    const adjusting = adjust(this.#decision, cost);
+    const adjusting = this.#decision.adjust(cost);
     if (adjusting instanceof Promise) return adjusting.then(() => undefined, report);
   }
 

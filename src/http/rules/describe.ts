@@ -1,5 +1,5 @@
 import type { Limit } from '../../limits/limit.js';
-import type { StoreErrorPolicy } from '../../stores/store.js';
+import type { StoreErrorPolicy } from '../../stores/call.js';
 import type { Dimension } from '../types.js';
 import type { Rule } from './rule.js';
 import { fixedLimits, type Tier } from './tier.js';

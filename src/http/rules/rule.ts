@@ -8,7 +8,8 @@ import {
   toPolicy,
 } from '../../limiter/limit-set.js';
 import type { LimitSpec } from '../../limits/spec.js';
-import type { Store, StoreErrorPolicy } from '../../stores/store.js';
+import type { StoreErrorPolicy } from '../../stores/call.js';
+import type { Store } from '../../stores/store.js';
 import type { LazyContext } from '../request-context.js';
 import { headerText } from '../response/headers.js';
 import { PolicyHeader } from '../response/policy-header.js';

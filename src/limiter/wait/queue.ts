@@ -1,12 +1,12 @@
 import { timerDelay } from '../../common/clock.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
-import { adjust } from '../adjust.js';
+import { algorithmOf } from '../../limits/algorithms.js';
 import type { LimitStatus } from '../decision.js';
 import type { BoundLimitSet } from '../limit-set.js';
 import { LimiterDecision } from '../limiter-decision.js';
 import { type Waiter, Waiters } from './waiters.js';
 
-/** Why a line is asleep: the refusal that its first waiter got. */
+/** Why a queue is asleep: the refusal that its first waiter got. */
 interface Hold {
   readonly refusal: LimiterDecision;
   readonly limits: readonly LimitStatus[];
@@ -17,7 +17,7 @@ interface Hold {
   readonly until: number;
 }
 
-/** The most waiters put to the store at once. */
+/** The most waiters that ask the store at once. */
 const MAX_AT_ONCE = 256;
 
 /** The waiters on one key. Only the front asks the store, and one timer wakes it when it can pass. */
@@ -61,7 +61,7 @@ export class WaitQueue {
     void Promise.resolve().then(() => this.#serve());
   }
 
-  /** The refusal for a call that finds no place in the line. */
+  /** The refusal for a call that finds no place in the queue. */
   turnAway(cost: number): LimiterDecision {
     const hold = this.#hold;
     const time = hold && this.#earliestTime(hold, this.#waiters.screenedCost + cost);
@@ -74,9 +74,9 @@ export class WaitQueue {
       const group = this.#waiters.front(room, MAX_AT_ONCE);
       this.#stale = false;
       try {
-        const outcomes = await Promise.all(group.map(({ cost }) => this.consume(this.key, cost)));
-        this.#deliver(group, outcomes);
-        room = outcomes[outcomes.length - 1].remaining;
+        const decisions = await Promise.all(group.map(({ cost }) => this.consume(this.key, cost)));
+        this.#deliver(group, decisions);
+        room = decisions[decisions.length - 1].remaining;
       } catch (error) {
         for (const waiter of group) this.abort(waiter, error);
       }
@@ -92,15 +92,15 @@ export class WaitQueue {
   }
 
   /** Answers a group up to its first refusal. Whoever was charged but has left, or would overtake, is refunded. */
-  #deliver(group: readonly Waiter[], outcomes: readonly LimiterDecision[]): void {
+  #deliver(group: readonly Waiter[], decisions: readonly LimiterDecision[]): void {
     let refused: [Waiter, LimiterDecision] | undefined;
     for (const [index, waiter] of group.entries()) {
-      const outcome = outcomes[index];
+      const decision = decisions[index];
       if (waiter === this.#waiters.first) {
-        if (outcome.allowed || outcome.retryAfterMs === Infinity) this.#answer(waiter, outcome);
-        else refused = [waiter, outcome];
-      } else if (outcome.allowed) {
-        void adjust(outcome, 0);
+        if (decision.allowed || decision.retryAfterMs === Infinity) this.#answer(waiter, decision);
+        else refused = [waiter, decision];
+      } else if (decision.allowed) {
+        void decision.adjust(0);
         this.#stale = true;
       }
     }
@@ -113,16 +113,16 @@ export class WaitQueue {
     const pacer = limits.findIndex((limit) => limit.retryAfterMs === retryAfterMs);
     const hold = { refusal, limits, pacer, cost: first.cost, until: Date.now() + retryAfterMs };
     const nextAskAt = this.#stale ? Date.now() : hold.until;
-    const refuseIfLate = (waiter: Waiter | undefined, leastCost: number): boolean => {
-      if (waiter === undefined || waiter.deadline >= nextAskAt || waiter.cost < leastCost) return false;
-      this.#answer(waiter, waiter === first ? refusal : this.#refusal(hold, waiter.cost, hold.until));
-      return true;
+    const refuseWhileLate = (next: () => Waiter | undefined, minCost: number): void => {
+      for (let waiter = next(); waiter && waiter.deadline < nextAskAt && waiter.cost >= minCost; waiter = next()) {
+        this.#answer(waiter, waiter === first ? refusal : this.#refusal(hold, waiter.cost, hold.until));
+      }
     };
 
     // The refusal says nothing of a cheaper call that comes to the front, which asks the store for itself.
-    while (refuseIfLate(this.#waiters.first, hold.cost));
+    refuseWhileLate(() => this.#waiters.first, hold.cost);
     if (this.#waiters.first?.cost !== hold.cost) return;
-    while (refuseIfLate(this.#waiters.mostUrgent, 0));
+    refuseWhileLate(() => this.#waiters.mostUrgent, 0);
     if (this.#stale) return;
     this.#screen(hold);
     this.#hold = hold;
@@ -139,28 +139,33 @@ export class WaitQueue {
 
   /** The earliest time by which `units` can have been admitted. Other callers can only make it later. */
   #earliestTime({ refusal, pacer, cost, until }: Hold, units: number): number {
-    return refusal.reason === 'limit' ? until + this.limitSet.limits[pacer].leastSpanMs(units, cost) : until;
+    return refusal.reason === 'limit' ? until + algorithmOf(this.limitSet.limits[pacer]).minSpanMs(units, cost) : until;
   }
 
   /** A refusal that the store was not asked for: it is the first waiter's, with a wait that lasts until `time`. */
   #refusal(hold: Hold | undefined, cost: number, time: number): LimiterDecision {
     const at = Date.now();
-    const readings = this.limitSet.limits.map(({ size }, index) => {
+    const limits = this.limitSet.limits.map(({ size }, index) => {
       const { remaining = 0, resetAfterMs = 0 } = hold?.limits[index] ?? {};
       const waitMs = index === (hold?.pacer ?? 0) ? Math.max(1, Math.ceil(time - at)) : 0;
-      return { size, room: waitMs > 0 ? 0 : remaining, resetAfterMs: Math.max(resetAfterMs, waitMs), waitMs };
+      return {
+        limit: size,
+        remaining: waitMs > 0 ? 0 : remaining,
+        resetAfterMs: Math.max(resetAfterMs, waitMs),
+        retryAfterMs: waitMs,
+      };
     });
-    const outcome = LimiterDecision.of(
+    const decision = LimiterDecision.of(
       { limitSet: this.limitSet, key: this.key, cost },
-      { at, charged: false, blockedMs: 0, readings },
+      { at, charged: false, blockedMs: 0, limits },
     );
-    outcome.reason = hold?.refusal.reason ?? 'limit';
-    outcome.degraded = hold?.refusal.degraded ?? false;
-    return outcome;
+    decision.reason = hold?.refusal.reason ?? 'limit';
+    decision.degraded = hold?.refusal.degraded ?? false;
+    return decision;
   }
 
-  #answer(waiter: Waiter, outcome: LimiterDecision): void {
+  #answer(waiter: Waiter, decision: LimiterDecision): void {
     this.#waiters.delete(waiter);
-    waiter.resolve(outcome);
+    waiter.resolve(decision);
   }
 }

@@ -1,14 +1,15 @@
 import { onAbort } from '../../common/abort.js';
 import { invalid } from '../../common/errors.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
+import { isLocal } from '../../stores/store.js';
 import type { BoundLimitSet } from '../limit-set.js';
 import type { LimiterDecision } from '../limiter-decision.js';
 import { WaitQueue } from './queue.js';
 import type { Waiter } from './waiters.js';
 
-/** A limiter's lines: one for each key that has waiters. */
+/** A limiter's queues: one for each key that has waiters. */
 export class WaitQueues {
-  readonly #lines = new Map<string, WaitQueue>();
+  readonly #queues = new Map<string, WaitQueue>();
   #waiting = 0;
 
   constructor(
@@ -24,31 +25,31 @@ export class WaitQueues {
     }
     if (signal?.aborted) throw signal.reason;
     const { limits, store } = this.limitSet;
-    const line = this.#lines.get(key);
+    const queue = this.#queues.get(key);
     const waitingCanHelp = limits.length > 0 && limits.every(({ size }) => cost <= size);
     if (!waitingCanHelp) return this.consume(key, cost);
-    if (this.#waiting >= this.maxQueue) return line?.turnAway(cost) ?? this.consume(key, cost);
+    if (this.#waiting >= this.maxQueue) return queue?.turnAway(cost) ?? this.consume(key, cost);
 
-    // A store that answers at once needs no line to keep the order, until it refuses.
-    if (line === undefined && store.shortcut !== undefined) {
-      const outcome = this.consume(key, cost) as LimiterDecision;
-      if (outcome.allowed) return outcome;
+    // A store that answers at once needs no queue to keep the order, until it refuses.
+    if (queue === undefined && isLocal(store)) {
+      const decision = this.consume(key, cost) as LimiterDecision;
+      if (decision.allowed) return decision;
     }
-    return this.#join(line ?? this.#open(key), cost, Date.now() + maxWaitMs, signal);
+    return this.#join(queue ?? this.#open(key), cost, Date.now() + maxWaitMs, signal);
   }
 
-  /** Tells the key's line, if it has one, that quota has come back early. */
+  /** Tells the key's queue, if it has one, that quota has come back early. */
   wake(key: string): void {
-    this.#lines.get(key)?.wake();
+    this.#queues.get(key)?.wake();
   }
 
   #open(key: string): WaitQueue {
-    const line = new WaitQueue(this.limitSet, key, this.consume, () => this.#lines.delete(key));
-    this.#lines.set(key, line);
-    return line;
+    const queue = new WaitQueue(this.limitSet, key, this.consume, () => this.#queues.delete(key));
+    this.#queues.set(key, queue);
+    return queue;
   }
 
-  #join(line: WaitQueue, cost: number, deadline: number, signal: AbortSignal | undefined): Promise<LimiterDecision> {
+  #join(queue: WaitQueue, cost: number, deadline: number, signal: AbortSignal | undefined): Promise<LimiterDecision> {
     return new Promise((resolve, reject) => {
       const leaving =
         <Value>(settle: (value: Value) => void) =>
@@ -59,8 +60,8 @@ export class WaitQueues {
         };
       const waiter: Waiter = { cost, deadline, resolve: leaving(resolve), reject: leaving(reject) };
       this.#waiting++;
-      const unwatch = signal && onAbort(signal, () => line.abort(waiter, signal.reason));
-      line.join(waiter);
+      const unwatch = signal && onAbort(signal, () => queue.abort(waiter, signal.reason));
+      queue.join(waiter);
     });
   }
 }

@@ -5,7 +5,7 @@ export interface Waiter {
   readonly cost: number;
   /** The latest time of admission, by `Date.now()`, or Infinity. */
   readonly deadline: number;
-  resolve(outcome: LimiterDecision): void;
+  resolve(decision: LimiterDecision): void;
   reject(error: unknown): void;
 }
 
@@ -44,7 +44,7 @@ export class Waiters {
     else this.#last.behind = place;
     this.#last = place;
     this.#unscreened ??= place;
-    this.#sift(place, this.#heap.push(place) - 1);
+    this.#fillGap(place, this.#heap.push(place) - 1);
   }
 
   /** False if the waiter had already left. */
@@ -59,7 +59,7 @@ export class Waiters {
     if (place === this.#unscreened) this.#unscreened = behind;
     if (place.screened) this.screenedCost -= waiter.cost;
     const filler = this.#heap.pop() as Place;
-    if (filler !== place) this.#sift(filler, place.heapIndex);
+    if (filler !== place) this.#fillGap(filler, place.heapIndex);
     return this.#places.delete(waiter);
   }
 
@@ -84,19 +84,24 @@ export class Waiters {
     return place.waiter;
   }
 
-  /** Puts `place` into the heap's gap at `gap`, which first moves up or down to where that deadline belongs. */
-  #sift(place: Place, gap: number): void {
-    const heap = this.#heap;
+  /** Puts `place` into the heap. The gap at `gap` first moves up, or else down, to where that deadline belongs. */
+  #fillGap(place: Place, gap: number): void {
     const { deadline } = place.waiter;
-    const deadlineAt = (index: number): number => heap[index]?.waiter.deadline ?? Infinity;
-    for (;;) {
-      const parent = (gap - 1) >> 1;
-      const child = gap * 2 + (deadlineAt(gap * 2 + 2) < deadlineAt(gap * 2 + 1) ? 2 : 1);
-      const next = gap > 0 && deadlineAt(parent) > deadline ? parent : deadlineAt(child) < deadline ? child : gap;
-      heap[gap] = next === gap ? place : heap[next];
-      heap[gap].heapIndex = gap;
-      if (next === gap) return;
-      gap = next;
-    }
+    const deadlineAt = (index: number): number => this.#heap[index]?.waiter.deadline ?? Infinity;
+    const parentOf = (index: number): number => (index - 1) >> 1;
+    const earlierChildOf = (index: number): number =>
+      index * 2 + (deadlineAt(index * 2 + 2) < deadlineAt(index * 2 + 1) ? 2 : 1);
+    const moveGapTo = (index: number): void => {
+      this.#put(this.#heap[index], gap);
+      gap = index;
+    };
+    while (gap > 0 && deadlineAt(parentOf(gap)) > deadline) moveGapTo(parentOf(gap));
+    while (deadlineAt(earlierChildOf(gap)) < deadline) moveGapTo(earlierChildOf(gap));
+    this.#put(place, gap);
+  }
+
+  #put(place: Place, index: number): void {
+    this.#heap[index] = place;
+    place.heapIndex = index;
   }
 }

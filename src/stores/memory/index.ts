@@ -1,19 +1,21 @@
 import { type Clock, toClock } from '../../common/clock.js';
 import { Emitter, type Listener } from '../../common/emitter.js';
 import { checkOptions, wholeNumber } from '../../common/options.js';
-import { guard } from '../guard.js';
+import type { Algorithm } from '../../limits/algorithm.js';
+import type { Claim, LimitSet, StoreResult } from '../call.js';
+import { applyCall, type StateOf } from '../local/apply-call.js';
+import { Counter } from '../local/counter.js';
+import type { Penalties } from '../local/penalty.js';
+import type { RowTable } from '../local/row-table.js';
 import {
-  type Claim,
-  fits,
-  type LimitSet,
-  type Shortcut,
+  type FastPath,
+  type LocalStore,
+  STORE_EVENTS,
   type Store,
   type StoreEvents,
-  type StoreResult,
   type StoreStatus,
 } from '../store.js';
-import { Counter } from './counter.js';
-import { Guards } from './guards.js';
+import { statesIn } from './state.js';
 import { Tables } from './tables.js';
 
 /** Options of {@link memoryStore}. */
@@ -40,16 +42,41 @@ const DEFAULT_MAX_KEYS = 1_000_000;
 // Reads the global each time, so that fake timers move it.
 const systemClock: Clock = () => Date.now();
 
-/** The store in this process. None of its steps returns a promise. */
-export class MemoryStore implements Store {
-  readonly #tables: Tables;
-  readonly #guards: Guards;
-  readonly #counters = new WeakMap<LimitSet, Counter[]>();
-  readonly #events = new Emitter<StoreEvents>(['down', 'up', 'error']);
+/** A counter that can decide a call by itself, unless its key has a penalty. */
+class MemoryCounter extends Counter implements FastPath {
+  at = 0;
 
-  constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock, mostBytes?: number) {
-    this.#tables = new Tables(maxKeys, clock, mostBytes);
-    this.#guards = new Guards(this.#tables);
+  constructor(
+    algorithm: Algorithm,
+    table: RowTable,
+    private readonly penalties: Penalties,
+    private readonly tables: Tables,
+  ) {
+    super(algorithm, table);
+  }
+
+  decide(key: string, cost: number, charge: boolean): boolean {
+    if (this.tables.hasPenalties && this.penalties.table.find(key) >= 0) return false;
+    const now = this.tables.clock();
+    this.at = now;
+    this.measure(key, cost, charge, now);
+    return true;
+  }
+}
+
+/** The store in this process. */
+export class MemoryStore implements LocalStore {
+  readonly #tables: Tables;
+  readonly #stateOf: StateOf;
+  readonly #events = new Emitter<StoreEvents>(STORE_EVENTS);
+
+  constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock, maxBytes?: number) {
+    const tables = new Tables(maxKeys, clock, maxBytes);
+    this.#tables = tables;
+    this.#stateOf = statesIn(
+      tables,
+      (algorithm, table, penalties) => new MemoryCounter(algorithm, table, penalties, tables),
+    );
   }
 
   on<Name extends keyof StoreEvents>(name: Name, listener: Listener<StoreEvents[Name]>): () => void {
@@ -64,82 +91,26 @@ export class MemoryStore implements Store {
     return this.#tables.usage.bytes;
   }
 
-  shortcut(limitSet: LimitSet): Shortcut | undefined {
-    return limitSet.limits.length === 1 && limitSet.lockoutMs.length === 0 ? this.#countersOf(limitSet)[0] : undefined;
+  async close(): Promise<void> {}
+
+  fastPath(limitSet: LimitSet): FastPath | undefined {
+    if (limitSet.limits.length !== 1 || limitSet.lockoutMs.length > 0) return undefined;
+    return this.#stateOf(limitSet).counters[0] as MemoryCounter;
   }
 
   decide(claims: readonly Claim[], charge: boolean): StoreResult[] {
-    const now = this.#tables.clock();
-    if (!charge) return claims.map((claim) => this.#measure(claim, false, now));
-    const admitted = claims.every((claim) => claim.limitSet.shadow || this.#fits(claim, now));
-    return claims.map((claim) => {
-      if (admitted && (!claim.limitSet.shadow || this.#fits(claim, now))) return this.#admit(claim, now);
-      const verdict = this.#measure(claim, false, now);
-      return fits(verdict) ? verdict : this.#refuse(claim, verdict);
-    });
+    return applyCall({ op: charge ? 'consume' : 'peek', claims }, this.#stateOf, this.#tables.clock());
   }
 
-  adjust({ limitSet, key, cost: charged }: Claim, cost: number, clearAt: readonly number[]): void {
-    const now = this.#tables.clock();
-    const counters = this.#countersOf(limitSet);
-    for (let index = 0; index < counters.length; index++)
-      counters[index].adjust(key, cost - charged, clearAt[index], now);
-    const found =
-      limitSet.provisional && limitSet.lockoutMs.length > 0 ? this.#guards.find(limitSet.name, key) : undefined;
-    if (found !== undefined) guard.release(...found, now, charged);
+  adjust(claim: Claim, cost: number, clearAt: readonly number[]): void {
+    applyCall({ op: 'adjust', claims: [claim], cost, clearAt }, this.#stateOf, this.#tables.clock());
   }
 
   reset(limitSet: LimitSet, key: string): void {
-    for (const counter of this.#countersOf(limitSet)) counter.forget(key);
-    this.#guards.forget(limitSet.name, key);
+    applyCall({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] }, this.#stateOf, this.#tables.clock());
   }
 
   block(limitSet: LimitSet, key: string, durationMs: number): void {
-    const now = this.#tables.clock();
-    guard.block(...this.#guards.open(limitSet.name, key, now), now, durationMs);
-  }
-
-  #fits({ limitSet, key, cost }: Claim, now: number): boolean {
-    for (const counter of this.#countersOf(limitSet)) if (!counter.fits(key, cost, now)) return false;
-    return this.#guards.blockedMs(limitSet.name, key, now) === 0;
-  }
-
-  #measure({ limitSet, key, cost }: Claim, charge: boolean, now: number): StoreResult {
-    const readings = this.#countersOf(limitSet).map((counter) => {
-      counter.measure(key, cost, charge, now);
-      return counter.read();
-    });
-    return { at: now, charged: charge, blockedMs: this.#guards.blockedMs(limitSet.name, key, now), readings };
-  }
-
-  #admit(claim: Claim, now: number): StoreResult {
-    const { limitSet, key } = claim;
-    if (limitSet.lockoutMs.length > 0) {
-      const found = limitSet.provisional
-        ? this.#guards.open(limitSet.name, key, now)
-        : this.#guards.find(limitSet.name, key);
-      if (found !== undefined) guard.admit(...found, now, claim);
-    }
-    return this.#measure(claim, true, now);
-  }
-
-  #refuse(claim: Claim, verdict: StoreResult): StoreResult {
-    const { limitSet, key, cost } = claim;
-    const { at, blockedMs, readings } = verdict;
-    if (limitSet.lockoutMs.length === 0 || blockedMs > 0 || readings.some(({ waitMs }) => waitMs === Infinity)) {
-      return verdict;
-    }
-    const found = this.#guards.open(limitSet.name, key, at);
-    guard.refuse(...found, at, claim, cost - Math.min(...readings.map(({ room }) => room)));
-    return { ...verdict, blockedMs: guard.blockedMs(...found, at) };
-  }
-
-  #countersOf(limitSet: LimitSet): Counter[] {
-    let counters = this.#counters.get(limitSet);
-    if (counters === undefined) {
-      counters = limitSet.limits.map((limit) => new Counter(limitSet.name, limit, this.#tables, this.#guards));
-      this.#counters.set(limitSet, counters);
-    }
-    return counters;
+    applyCall({ op: 'block', claims: [{ limitSet, key, cost: 0 }], durationMs }, this.#stateOf, this.#tables.clock());
   }
 }

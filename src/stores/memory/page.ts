@@ -1,5 +1,5 @@
 import { detach } from '../../common/text.js';
-import { type Rows, SHORT_LIST } from '../../limits/limit.js';
+import { type Rows, SHORT_LIST } from '../../limits/algorithm.js';
 
 /** What a store's pages hold between them. */
 export interface Usage {

@@ -1,6 +1,6 @@
 import { spread } from '../../common/text.js';
-import type { Algorithm } from '../../limits/limit.js';
-import { guard } from '../guard.js';
+import type { Algorithm } from '../../limits/algorithm.js';
+import { blockedUntil, penaltyExpiresAt } from '../local/penalty.js';
 import { Page, type Usage } from './page.js';
 
 /** The worth of a row that can be forgotten without a trace. */
@@ -15,7 +15,7 @@ const BLOCKED = 3;
 const FIRST_PAGE_KEYS = 32_768;
 const FURTHER_PAGES = 16;
 
-/** All keys' rows for one state id, or the guards of one limiter. */
+/** All keys' rows for one state id, or the penalties of one limiter. */
 export class Table {
   readonly pages: Page[];
   /** Set once the store has let go of this table. Those who hold it must ask for it again. */
@@ -23,7 +23,7 @@ export class Table {
   /** The page that holds the row last found or added. */
   page: Page;
   private readonly first: Page;
-  /** Of the limits that count here, the one that keeps a row longest. None for guards. */
+  /** Of the limits that count here, the one that keeps a row longest. None for penalties. */
   private limit: Algorithm | undefined;
   private leastSize = Infinity;
 
@@ -76,8 +76,8 @@ export class Table {
   worth(page: Page, row: number, now: number): number {
     const { limit } = this;
     if (limit === undefined) {
-      if (guard.blockedMs(page, row, now) > 0) return BLOCKED;
-      return guard.offences(page, row, now) + guard.pending(page, row, now) > 0 ? SPENT : EXPIRED;
+      if (blockedUntil(page, row) > now) return BLOCKED;
+      return penaltyExpiresAt(page, row) > now ? SPENT : EXPIRED;
     }
     if (limit.expired(page, row, now)) return EXPIRED;
     const share = Math.min(SPENT, limit.used(page, row, now) / this.leastSize);

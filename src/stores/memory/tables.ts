@@ -24,6 +24,8 @@ interface Victim {
 /** A memory store's tables, kept within its bounds by sweeping and eviction. */
 export class Tables {
   readonly usage: Usage = { keys: 0, bytes: 0 };
+  /** False until the first penalty is made, so that a store without blocks never looks for one. */
+  hasPenalties = false;
   private readonly byId = new Map<string, Table>();
   private added = 0;
   private sampled = 0;
@@ -37,8 +39,13 @@ export class Tables {
   constructor(
     private readonly maxKeys: number,
     readonly clock: Clock,
-    private readonly mostBytes = MAX_BYTES,
+    private readonly maxBytes = MAX_BYTES,
   ) {}
+
+  /** Whether a new key would take the place of another, or soon will. */
+  get isFull(): boolean {
+    return this.usage.keys >= this.maxKeys || this.usage.bytes > this.maxBytes * 0.99;
+  }
 
   get(id: string): Table | undefined {
     return this.byId.get(id);
@@ -62,7 +69,7 @@ export class Tables {
 
   /** Called after each charge, since the keys already held grow too. */
   trim(now: number): void {
-    while (this.usage.bytes > this.mostBytes) this.evict(now);
+    while (this.usage.bytes > this.maxBytes) this.evict(now);
   }
 
   /** Removes at least one key: an expired one if it meets any, else the one of least worth. */

@@ -1,21 +1,11 @@
-import type { Claim, LimitSet, StoreResult } from '../store.js';
+import { calendarOf } from '../../limits/calendar.js';
+import type { Limit } from '../../limits/limit.js';
+import { grainOf } from '../../limits/sliding-window.js';
+import type { Call, LimitSet } from '../call.js';
+import type { Batch } from '../remote/backend.js';
 import type { Keyspace } from './keys.js';
 import { MAX_LIMITS_IN_A_LOOP, SCRIPT, type Script, scriptFor } from './script.js';
 import { ALGORITHMS, OPS, SHAPED_LOOP } from './wire.js';
-
-/** One call to the store, on its way. */
-export interface Call {
-  readonly op: keyof typeof OPS;
-  readonly claims: readonly Claim[];
-  /** To adjust: the true cost, then each limit's `clearAt`. To block: the duration. */
-  readonly operands: readonly number[] | undefined;
-  /** The time by the user's clock, if there is one. */
-  readonly time: number | undefined;
-  /** When it was made, to within a tick of the watchdog. */
-  readonly madeAt: number;
-  resolve(verdicts: readonly StoreResult[]): void;
-  reject(error: unknown): void;
-}
 
 /** A script call. */
 export interface Command {
@@ -28,8 +18,7 @@ export interface Command {
 const FIRST_PLAN = 4;
 
 /** The command for `calls`, which have one `time`, as ./wire.ts describes it. `serverTime` picks calendar periods. */
-export function encode(calls: readonly Call[], keyspace: Keyspace, hasBlocks: boolean, serverTime: number): Command {
-  const [{ time }] = calls;
+export function encode({ calls, time }: Batch, keyspace: Keyspace, hasBlocks: boolean, serverTime: number): Command {
   const guarded = hasBlocks || calls.some(({ op }) => op === 'reset' || op === 'block');
   const runs = new Runs(time ?? serverTime);
   for (const call of calls) runs.add(call);
@@ -81,7 +70,8 @@ class Runs {
       this.values[this.#lastAt]++;
       return;
     }
-    const { op, claims, operands = [] } = call;
+    const { op, claims } = call;
+    const operands = operandsOf(call);
     this.#last = call;
     this.#lastAt = this.values.length;
     this.values.push(1, OPS[op], this.#loopFor(call), claims.length * 2 + operands.length);
@@ -95,7 +85,7 @@ class Runs {
     const index = FIRST_PLAN + this.limitSets.length;
     this.limitSets.push(limits.length, lockoutMs.length, Number(shadow) + 2 * Number(provisional));
     for (const limit of limits) {
-      const [first, second = 0, third = 0] = limit.luaArguments(this.now);
+      const [first, second = 0, third = 0] = argumentsOf(limit, this.now);
       this.limitSets.push(ALGORITHMS.indexOf(limit.algorithm) + 1, limit.size, first, second, third);
     }
     this.limitSets.push(...lockoutMs);
@@ -117,11 +107,34 @@ class Runs {
   }
 }
 
-function alike({ op, claims, operands }: Call, other: Call): boolean {
+function argumentsOf(limit: Limit, now: number): number[] {
+  switch (limit.algorithm) {
+    case 'sliding-window':
+      return [limit.windowMs, grainOf(limit)];
+    case 'fixed-window':
+      return [limit.windowMs, Number(limit.start === 'clock')];
+    case 'token-bucket':
+      return [limit.periodMs * limit.scale, limit.ticksPerMs, limit.scale];
+    case 'calendar-quota': {
+      const { startsAt, endsAt } = calendarOf(limit.per, limit.timeZone).periodAt(now);
+      return [startsAt, endsAt];
+    }
+    default:
+      return [limit.windowMs];
+  }
+}
+
+function operandsOf(call: Call): number[] {
+  if (call.op === 'adjust') return [call.cost, ...call.clearAt];
+  if (call.op === 'backfill') return [call.claims[0].cost * 2, call.clearAt];
+  return call.op === 'block' ? [call.durationMs] : [];
+}
+
+function alike({ op, claims }: Call, other: Call): boolean {
   if (op !== other.op || claims.length !== other.claims.length) return false;
   for (let index = 0; index < claims.length; index++) {
     const { limitSet, cost } = other.claims[index];
     if (claims[index].limitSet !== limitSet || claims[index].cost !== cost) return false;
   }
-  return operands === undefined || operands.every((value, index) => value === other.operands?.[index]);
+  return op === 'consume' || op === 'peek';
 }

@@ -1,4 +1,5 @@
 import { invalid } from '../../common/errors.js';
+import type { Obstacle } from '../remote/backend.js';
 
 /** All that the store needs of a Redis client. */
 export interface Connection {
@@ -10,13 +11,6 @@ export interface Connection {
   evalSha(sha: string, keys: string[], args: string[]): Promise<unknown>;
   /** Has a Cluster client look up who serves each slot. While a node is silent but connected, it never would. */
   reroute?(): void;
-}
-
-/** Why a client cannot send. */
-export interface Obstacle {
-  readonly reason: string;
-  /** The client has never been connected, and is trying. */
-  readonly starting: boolean;
 }
 
 interface Emitting {

@@ -1,28 +1,20 @@
-import { type Clock, toClock } from '../../common/clock.js';
-import { type Duration, parseDuration } from '../../common/duration.js';
 import { invalid } from '../../common/errors.js';
-import { checkFunction, checkOptions, wholeNumber } from '../../common/options.js';
+import { nodeTimers } from '../node-timers.js';
+import type { StoreLogger } from '../remote/health.js';
+import { type SharedStoreOptions, toRemoteSettings } from '../remote/options.js';
+import { RemoteStore } from '../remote/store.js';
 import type { Store } from '../store.js';
+import { RedisBackend } from './backend.js';
 import { connectionTo, type RedisClient } from './connection.js';
-import type { StoreLogger } from './health.js';
-import { RedisStore } from './store.js';
 
 export type { RedisClient, StoreLogger };
 
 /** Options of {@link redisStore}. */
-export interface RedisStoreOptions {
+export interface RedisStoreOptions extends SharedStoreOptions {
   /** Your ioredis, iovalkey or node-redis client: single, Sentinel or Cluster. Its default options are fine. */
   client: RedisClient;
   /** Starts every key. `'headgate:'` by default. */
   prefix?: string;
-  /** How long Redis may stay silent before `onStoreError` decides. `'250ms'` by default. */
-  timeout?: Duration;
-  /** How many processes share the limits. While Redis is down, each applies that fraction of them. 1 by default. */
-  processes?: number;
-  /** Gets one line when Redis goes down, and one when it is back. `console` by default. */
-  logger?: StoreLogger;
-  /** The time in epoch milliseconds, for tests. By default Redis's own, on which all processes agree. */
-  clock?: Clock;
 }
 
 /**
@@ -33,8 +25,8 @@ export interface RedisStoreOptions {
  * const store = redisStore({ client: new Redis(process.env.REDIS_URL) });
  */
 export function redisStore(options: RedisStoreOptions): Store {
-  checkOptions('redisStore', options, ['client', 'prefix', 'timeout', 'processes', 'logger', 'clock']);
-  const { client, prefix = 'headgate:', timeout = '250ms', processes = 1, logger = console, clock } = options;
+  const settings = toRemoteSettings('redisStore', options, ['client', 'prefix'], nodeTimers);
+  const { client, prefix = 'headgate:' } = options;
   if (typeof prefix !== 'string' || /[{}]/.test(prefix)) {
     throw invalid(
       'INVALID_OPTION',
@@ -43,13 +35,5 @@ export function redisStore(options: RedisStoreOptions): Store {
       'Pass a string without braces, which Redis Cluster reads as a hash tag.',
     );
   }
-  checkFunction('logger.warn', logger?.warn);
-  const settings = {
-    prefix,
-    timeoutMs: parseDuration('timeout', timeout),
-    processes: wholeNumber('INVALID_OPTION', 'processes', processes, 1, 1e6),
-    logger,
-    clock: clock === undefined ? undefined : toClock(clock),
-  };
-  return new RedisStore(connectionTo(client), settings);
+  return new RemoteStore(new RedisBackend(connectionTo(client), prefix), settings);
 }

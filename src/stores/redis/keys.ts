@@ -1,5 +1,5 @@
 import { escapeName, spread } from '../../common/text.js';
-import type { LimitSet } from '../store.js';
+import type { LimitSet } from '../call.js';
 
 // The key format, which docs/redis-format.md describes. What a release has stored must stay readable.
 const FORMAT_VERSION = 1;

@@ -1,20 +1,5 @@
-import type { Claim, LimitResult, LimitSet, StoreResult } from '../store.js';
-import { HAS_BLOCKS, type OPS, WANTED_AGAIN } from './wire.js';
-
-/** A reading that also says how long it will hold. */
-export interface FullReading extends LimitResult {
-  /** The wait until `remaining` grows, or 0 if nothing is used. */
-  nextUnitMs: number;
-}
-
-/** The verdict on a claim that did not simply pass with room to spare. */
-export interface FullVerdict extends StoreResult {
-  readonly readings: readonly FullReading[];
-}
-
-export function isFull(verdict: StoreResult): verdict is FullVerdict {
-  return 'nextUnitMs' in verdict.readings[0];
-}
+import type { Call, LimitResult, LimitSet, StoreResult } from '../call.js';
+import { HAS_BLOCKS, WANTED_AGAIN } from './wire.js';
 
 /** The script's reply, as ./wire.ts describes it, read from the front. */
 export class Reply {
@@ -37,7 +22,8 @@ export class Reply {
   }
 
   /** The verdicts for the next call. */
-  verdicts({ op, claims }: { op: keyof typeof OPS; claims: readonly Claim[] }): StoreResult[] {
+  resultsOf({ op, claims }: Call): StoreResult[] {
+    if (op === 'backfill') return [{ at: this.time, charged: true, blockedMs: 0, limits: [] }];
     if (op !== 'consume' && op !== 'peek') return [];
     this.#place = 0;
     return claims.map(({ limitSet }) =>
@@ -50,19 +36,24 @@ export class Reply {
       const value = this.#next();
       const withReset = value % 2;
       if (withReset === 1) this.#resets[this.#place] = this.#next();
-      return { size, room: (value - withReset) / 2, resetAfterMs: this.#resets[this.#place++], waitMs: 0 };
+      return {
+        limit: size,
+        remaining: (value - withReset) / 2,
+        resetAfterMs: this.#resets[this.#place++],
+        retryAfterMs: 0,
+      };
     });
-    return { at: this.time, charged, blockedMs: 0, readings };
+    return { at: this.time, charged, blockedMs: 0, limits: readings };
   }
 
-  #full({ limits }: LimitSet): FullVerdict {
+  #full({ limits }: LimitSet): StoreResult {
     const charged = this.#next() < 0;
     const blockedMs = this.#next();
-    const readings = limits.map(({ size }): FullReading => {
+    const readings = limits.map(({ size }): LimitResult => {
       const [room, resetAfterMs, waitMs, nextUnitMs] = [this.#next(), this.#next(), this.#next(), this.#next()];
-      return { size, room, resetAfterMs, waitMs: waitMs < 0 ? Infinity : waitMs, nextUnitMs };
+      return { limit: size, remaining: room, resetAfterMs, retryAfterMs: waitMs < 0 ? Infinity : waitMs, nextUnitMs };
     });
-    return { at: this.time, charged, blockedMs, readings };
+    return { at: this.time, charged, blockedMs, limits: readings };
   }
 
   // A client can be set to give integers as strings.

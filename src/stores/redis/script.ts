@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { twins } from '../../limits/twins.js';
+import { twins } from './lua/algorithms/index.js';
 import { GENERAL } from './lua/general.js';
 import { loopFor } from './lua/loop.js';
 import { parameters, READ_STATE, WRITE_STATE } from './lua/state.js';

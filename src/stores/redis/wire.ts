@@ -1,5 +1,5 @@
 import type { AlgorithmName } from '../../limits/limit.js';
-import { twins } from '../../limits/twins.js';
+import { twins } from './lua/algorithms/index.js';
 
 // What ./batch.ts and the script say to each other. It is never stored, so it may change with any release.
 //
@@ -18,7 +18,7 @@ import { twins } from '../../limits/twins.js';
 //     is that of the same limit in the call before
 //   otherwise: -1 if charged or else 0, blockedMs, and for each limit room, resetAfterMs, waitMs (-1: never), nextUnitMs
 
-export const OPS = { consume: 1, peek: 2, adjust: 3, reset: 4, block: 5 } as const;
+export const OPS = { consume: 1, peek: 2, adjust: 3, backfill: 3, reset: 4, block: 5 } as const;
 
 export const PLAN_HEAD = 3;
 export const LIMIT_LENGTH = 5;

@@ -9,7 +9,6 @@ import {
   slidingWindowLog,
   tokenBucket,
 } from '../../../src/index.js';
-import { adjust } from '../../../src/limiter/adjust.js';
 import { decideOne } from '../../../src/limiter/decide.js';
 import { limitSetCache } from '../../../src/limiter/limit-set.js';
 import { HASH_TAGS, Keyspace, shardOf } from '../../../src/stores/redis/keys.js';
@@ -54,7 +53,7 @@ describe('version 1', () => {
     now = START + 20_000;
     await api.consume('ann', { cost: 3 });
     await api.block('bob', '1m');
-    await adjust(await guess('cat'));
+    await (await guess('cat')).adjust();
     await guess('cat');
   }
 
@@ -82,7 +81,7 @@ describe('version 1', () => {
     expect(await limiter('10/1m').consume('bob')).toMatchObject({ reason: 'blocked', retryAfterMs: 50_000 });
     expect(await guess('cat')).toMatchObject({ reason: 'blocked', retryAfterMs: 50_000 });
     now += 50_000;
-    await adjust(await guess('cat'));
+    await (await guess('cat')).adjust();
     expect(await guess('cat')).toMatchObject({ reason: 'blocked', retryAfterMs: 600_000 });
   });
 

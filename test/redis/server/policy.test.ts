@@ -1,6 +1,5 @@
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { consumeAll } from '../../../src/index.js';
-import { adjust } from '../../../src/limiter/adjust.js';
 import { decideOne } from '../../../src/limiter/decide.js';
 import { limitSetCache } from '../../../src/limiter/limit-set.js';
 import { eventually } from '../../support/process.js';
@@ -78,7 +77,7 @@ describe("'fallback'", () => {
       provisional: true,
     });
     const guess = () => decideOne(limitSetFor('2/1h'), 'ann', 1, true);
-    for (let count = 0; count < 2; count++) await adjust(await guess());
+    for (let count = 0; count < 2; count++) await (await guess()).adjust();
     await down();
     expect(await guess()).toMatchObject({ allowed: false, degraded: true });
   });

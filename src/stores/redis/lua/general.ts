@@ -1,8 +1,8 @@
-import { type LuaTwin, luaTtl } from '../../../limits/lua.js';
-import { twins } from '../../../limits/twins.js';
-import { guardLua } from '../../guard.js';
 import { ALGORITHMS, HAS_BLOCKS, LIMIT_LENGTH, OPS, PLAN_HEAD, RUN_HEAD } from '../wire.js';
+import { twins } from './algorithms/index.js';
+import { guardLua } from './penalty.js';
 import { KEEP, keyIndex, load, parameters } from './state.js';
+import { type LuaTwin, luaTtl } from './twin.js';
 
 /** A twin's pieces as functions, for the limit at index `at` of the batch. */
 const limitOf = (twin: LuaTwin): string => `

@@ -1,7 +1,7 @@
-import type { LuaTwin } from '../../../limits/lua.js';
-import { twins } from '../../../limits/twins.js';
 import { LIMIT_LENGTH, OPS, PLAN_HEAD, RUN_HEAD, type Shape } from '../wire.js';
+import { twins } from './algorithms/index.js';
 import { KEEP, keyIndex, load, parameters } from './state.js';
+import type { LuaTwin } from './twin.js';
 
 /** One limit of a shape. Its locals end in `n`. */
 interface Part {

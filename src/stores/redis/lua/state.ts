@@ -1,4 +1,4 @@
-import { LUA_OUTLIVES_TTL, type LuaTwin, luaExpiry, luaTail, luaTtl } from '../../../limits/lua.js';
+import { LUA_OUTLIVES_TTL, type LuaTwin, luaExpiry, luaTail, luaTtl } from './twin.js';
 
 // String state is read with one MGET into `stored`, changed in `heads` and `tails`, and written at the end:
 // once a key, however many hits it took.

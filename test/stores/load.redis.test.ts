@@ -32,7 +32,7 @@ describe('four processes racing on one key', () => {
   });
 });
 
-test.each(KINDS)('%s decides 100,000 calls made in one turn', async (kind) => {
+test.each(['memory', ...KINDS])('%s decides 100,000 calls made in one turn', async (kind) => {
   const { limiterOf } = scene(kind);
   const limiters = Object.values(DAILY).map((daily) => limiterOf(daily(120)));
   // 700 counters of some 143 calls each, interleaved.

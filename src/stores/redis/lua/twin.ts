@@ -1,4 +1,4 @@
-import { LATEST_TIME } from '../common/clock.js';
+import { LATEST_TIME } from '../../../common/clock.js';
 
 /**
  * An algorithm's twin in Lua, as pieces of straight-line code. The script lays them into its loops, since

@@ -1,7 +1,7 @@
+import type { AlgorithmName } from '../../../../limits/limit.js';
+import type { LuaTwin } from '../twin.js';
 import { calendarQuotaLua } from './calendar-quota.js';
 import { fixedWindowLua } from './fixed-window.js';
-import type { AlgorithmName } from './limit.js';
-import type { LuaTwin } from './lua.js';
 import { slidingWindowLua } from './sliding-window.js';
 import { slidingWindowCounterLua } from './sliding-window-counter.js';
 import { slidingWindowLogLua } from './sliding-window-log.js';

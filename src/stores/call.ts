@@ -1,0 +1,124 @@
+import type { MaybePromise } from '../common/maybe-promise.js';
+import type { Limit } from '../limits/limit.js';
+
+// What a limiter asks of a store, and what the store answers. Calls are plain data.
+
+/** What decides while the store cannot: the same limits in this process, everything passing, or nothing. */
+export type StoreErrorPolicy = 'fallback' | 'allow' | 'deny';
+
+/** The policies, from lenient to strict. */
+export const POLICIES: readonly StoreErrorPolicy[] = ['allow', 'fallback', 'deny'];
+
+/** The limits that a key must fit, under one limiter or rule. It is never changed, so a store can cache by it. */
+export interface LimitSet {
+  /** The limiter's name. Sets with one name share blocks, and share counts where their limits' `stateId`s agree. */
+  readonly name: string;
+  readonly limits: readonly Limit[];
+  /** Block times for the first, second, … offence. Empty for no lockout. */
+  readonly lockoutMs: readonly number[];
+  /** Charged when it fits, but never the cause of a refusal. */
+  readonly shadow: boolean;
+  /** Each charge will be adjusted when the response is known. Until then it causes no lockout. */
+  readonly provisional: boolean;
+  readonly onStoreError: StoreErrorPolicy;
+}
+
+/** One key's part in a decision. */
+export interface Claim {
+  readonly limitSet: LimitSet;
+  readonly key: string;
+  readonly cost: number;
+}
+
+/** Answers each claim. `'consume'` also charges those that fit, if all but shadows do. */
+export interface DecideCall {
+  readonly op: 'consume' | 'peek';
+  readonly claims: readonly Claim[];
+}
+
+/** Replaces the cost of a charged claim. Less is given back, and more is charged now, even past the limit. */
+export interface AdjustCall {
+  readonly op: 'adjust';
+  readonly claims: readonly [Claim];
+  readonly cost: number;
+  /** Identifies the charge under each limit. */
+  readonly clearAt: readonly number[];
+}
+
+/**
+ * Adds a charge that the fallback made in an outage, with its original date, even past the limit. The claim has one
+ * limit. In the result, `charged` says whether the charge still counted, and `resetAfterMs` is the wait until it clears.
+ */
+export interface BackfillCall {
+  readonly op: 'backfill';
+  readonly claims: readonly [Claim];
+  readonly clearAt: number;
+}
+
+/** Forgets the key's usage under the claim's limits, and its block and offences. */
+export interface ResetCall {
+  readonly op: 'reset';
+  readonly claims: readonly [Claim];
+}
+
+/** Refuses the key under the limit set's name, unless it is already blocked for longer. */
+export interface BlockCall {
+  readonly op: 'block';
+  readonly claims: readonly [Claim];
+  readonly durationMs: number;
+}
+
+/** One atomic step. `'consume'`, `'peek'` and `'backfill'` give a result for each claim, and the others give none. */
+export type Call = DecideCall | AdjustCall | BackfillCall | ResetCall | BlockCall;
+
+/** How one limit stands after a call. */
+export interface LimitResult {
+  limit: number;
+  /** The limit less what is used. Below 0 in debt. */
+  remaining: number;
+  /** The wait until nothing is used. */
+  resetAfterMs: number;
+  /** 0 if the cost fitted, else the wait until it will, or Infinity. It takes no account of a block. */
+  retryAfterMs: number;
+  /**
+   * The wait until one more unit is free, or 0 if nothing is used. A backend gives it for every limit of a claim that
+   * did not pass with room to spare, and always for a sliding window or log.
+   */
+  nextUnitMs?: number;
+}
+
+/** A charge that the store itself must adjust, because it is not where `Store.adjust` would look. */
+export interface Reservation {
+  /** Replaces the charge with `cost`. Called at most once. */
+  adjust(cost: number): MaybePromise<void>;
+}
+
+/** A store's answer to one claim. */
+export interface StoreResult {
+  /** The store's time, in epoch milliseconds. */
+  readonly at: number;
+  /** Whether the claim was admitted, and must be adjusted to be undone. */
+  readonly charged: boolean;
+  /** How much longer the key is blocked, or 0. */
+  readonly blockedMs: number;
+  /** One for each limit of the claim. */
+  readonly limits: readonly LimitResult[];
+  /** The policy that decided, if the store could not. */
+  readonly decidedBy?: StoreErrorPolicy;
+  readonly reservation?: Reservation;
+}
+
+/** Whether the result lets its own claim pass. */
+export function fits({ blockedMs, limits }: StoreResult): boolean {
+  return blockedMs === 0 && limits.every(({ retryAfterMs }) => retryAfterMs === 0);
+}
+
+/** Whether the results let the decision pass. A shadow never refuses it. */
+export function admits(claims: readonly Claim[], results: readonly StoreResult[]): boolean {
+  return results.every((result, index) => claims[index].limitSet.shadow || fits(result));
+}
+
+/** For each limit of a charged claim, the time that identifies the charge. */
+export function clearTimes({ at, limits }: StoreResult): number[] {
+  return limits.map(({ resetAfterMs }) => at + resetAfterMs);
+}

@@ -1,0 +1,171 @@
+import type { Clock } from '../../common/clock.js';
+import type { Listener } from '../../common/emitter.js';
+import type { MaybePromise } from '../../common/maybe-promise.js';
+import { type Call, type Claim, clearTimes, type LimitSet, type StoreErrorPolicy, type StoreResult } from '../call.js';
+import type { Store, StoreEvents, StoreStatus } from '../store.js';
+import { decideAcross } from './across-shards.js';
+import type { Backend } from './backend.js';
+import { Backlog } from './backlog.js';
+import { Fallback, strictestPolicy } from './fallback.js';
+import { Health, type StoreLogger } from './health.js';
+import { Mirror } from './mirror.js';
+import { RefusalCache } from './refusal-cache.js';
+import { Shard, type ShardContext } from './shard.js';
+import { StoreClock } from './store-clock.js';
+import type { Timers } from './timers.js';
+import { withTimeout } from './watchdog.js';
+
+type Claims = readonly Claim[];
+type Results = readonly StoreResult[];
+
+/** The options of every shared store, checked. */
+export interface RemoteSettings {
+  readonly timeoutMs: number;
+  readonly processes: number;
+  readonly logger: StoreLogger;
+  readonly clock: Clock | undefined;
+  readonly timers: Timers;
+}
+
+/** A shared store over any backend. A decision passes the refusal cache, and then goes to its shard or shards. */
+export class RemoteStore implements Store {
+  readonly #context: ShardContext;
+  /** Each is made for its first call. */
+  readonly #shards = new Map<number, Shard>();
+
+  constructor(backend: Backend, { timeoutMs, processes, logger, clock, timers }: RemoteSettings) {
+    const health = new Health(backend.label ?? backend.kind, timers, logger);
+    const refusals = new RefusalCache(timers, clock);
+    // The mirror needs a clock only to forget expired keys while idle, so any shard's will do.
+    const mirror = new Mirror(() => (this.#shards.values().next().value?.clock ?? new StoreClock(timers, clock)).now());
+    const backlog = new Backlog({
+      shardOf: (claim) => this.#shardIdOf(claim),
+      log: (line) => health.log(line),
+      onOwed: (id, claim) => {
+        refusals.invalidate(claim);
+        this.#shard(id).catchUp();
+      },
+    });
+    const fallback = new Fallback(mirror, backlog, processes);
+    const route: ShardContext['route'] = (call, policy) =>
+      call.op === 'consume' || call.op === 'peek'
+        ? this.#decide(call.claims, call.op === 'consume', policy)
+        : this.#change(call);
+    this.#context = { backend, timers, timeoutMs, clock, health, refusals, mirror, fallback, backlog, route };
+    backend.onReady?.(() => {
+      for (const { breaker } of this.#shards.values()) void breaker.probe();
+    });
+  }
+
+  on<Name extends keyof StoreEvents>(name: Name, listener: Listener<StoreEvents[Name]>): () => void {
+    return this.#context.health.events.on(name, listener);
+  }
+
+  status(): StoreStatus {
+    const { backend, health, mirror } = this.#context;
+    return { kind: backend.kind, up: health.isUp, keys: mirror.tables.usage.keys };
+  }
+
+  async usedBytes(): Promise<number> {
+    const { backend, health, mirror } = this.#context;
+    for (const { breaker } of this.#shards.values()) if (breaker.error !== undefined) throw breaker.error;
+    const measure = backend.usedBytes?.bind(backend);
+    if (measure === undefined) return mirror.tables.usage.bytes;
+    return withTimeout(this.#context, measure).catch((cause) => Promise.reject(health.unavailable(cause)));
+  }
+
+  async close(): Promise<void> {
+    const { backend, backlog, health } = this.#context;
+    // A loop and not `Promise.all` alone, because writing can move calls to shards that did not exist yet.
+    for (let flushed = 0; flushed < this.#shards.size; ) {
+      flushed = this.#shards.size;
+      await Promise.all([...this.#shards.values()].map((shard) => shard.flush()));
+    }
+    backlog.reportDropped();
+    if (backlog.size > 0 || [...this.#shards.values()].some(({ isInDoubt }) => isInDoubt)) {
+      health.log(
+        `The store was closed while ${health.label} was down, so ${backlog.size} charges and refunds are not written.`,
+      );
+    }
+    await backend.close?.();
+  }
+
+  decide(claims: Claims, charge: boolean): MaybePromise<Results> {
+    return this.#decide(claims, charge, undefined);
+  }
+
+  async adjust(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
+    await this.#change({ op: 'adjust', claims: [claim], cost, clearAt });
+  }
+
+  async reset(limitSet: LimitSet, key: string): Promise<void> {
+    await this.#change({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] });
+  }
+
+  async block(limitSet: LimitSet, key: string, durationMs: number): Promise<void> {
+    await this.#change({ op: 'block', claims: [{ limitSet, key, cost: 0 }], durationMs });
+  }
+
+  /** `policy` is that of the whole decision, if `claims` are one part of it. */
+  #decide(claims: Claims, charge: boolean, policy: StoreErrorPolicy | undefined): MaybePromise<Results> {
+    const id = this.#shardIdOf(claims[0]);
+    for (let index = 1; index < claims.length; index++) {
+      if (this.#shardIdOf(claims[index]) !== id)
+        return this.#decideAcross(claims, charge, policy ?? strictestPolicy(claims));
+    }
+    const shard = this.#shard(id);
+    const call = { op: charge ? 'consume' : 'peek', claims } as const;
+    const { refusals } = this.#context;
+    // While the shard is down the policy decides, even if it is to allow.
+    if (!charge || !refusals.knows(claims) || shard.breaker.error !== undefined) return shard.send(call, policy);
+    const refusal = refusals.refusalOf(claims);
+    if (refusal !== undefined) return refusal;
+    const suspect = this.#suspectAmong(claims);
+    return suspect === undefined
+      ? shard.send(call, policy)
+      : refusals.askOnce(claims, suspect, () => shard.send(call, policy));
+  }
+
+  async #decideAcross(claims: Claims, charge: boolean, policy: StoreErrorPolicy): Promise<Results> {
+    const byShard = new Map<number, Claim[]>();
+    for (const claim of claims) {
+      const id = this.#shardIdOf(claim);
+      byShard.set(id, [...(byShard.get(id) ?? []), claim]);
+    }
+    const groups = [...byShard.values()];
+    const answers = await decideAcross(groups, charge, {
+      decide: (group, charging) => this.#decide(group, charging, policy),
+      peekCached: (group) => this.#context.refusals.peekCached(group, () => this.#decide(group, false, policy)),
+      refund: (claim, result) =>
+        result.reservation ? result.reservation.adjust(0) : this.adjust(claim, 0, clearTimes(result)),
+      expectsRefusal: (group) => this.#suspectAmong(group) !== undefined,
+    });
+    const resultOf = new Map(groups.flatMap((group, at) => group.map((claim, index) => [claim, answers[at][index]])));
+    return claims.map((claim) => resultOf.get(claim) as StoreResult);
+  }
+
+  /** A claim of one shard that can be expected to refuse the decision. */
+  #suspectAmong(claims: Claims): Claim | undefined {
+    const now = this.#shard(this.#shardIdOf(claims[0])).clock.now();
+    return claims.find((claim) => !claim.limitSet.shadow && this.#context.mirror.expectsRefusal(claim, now));
+  }
+
+  #change(call: Call): Promise<Results> {
+    const [claim] = call.claims;
+    this.#context.refusals.invalidate(claim);
+    return this.#shard(this.#shardIdOf(claim)).send(call);
+  }
+
+  #shardIdOf(claim: Claim): number {
+    return this.#context.backend.shardOf?.(claim) ?? 0;
+  }
+
+  #shard(id: number): Shard {
+    let shard = this.#shards.get(id);
+    if (shard === undefined) {
+      shard = new Shard(this.#context, id);
+      this.#shards.set(id, shard);
+    }
+    return shard;
+  }
+}

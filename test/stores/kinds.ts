@@ -1,0 +1,44 @@
+// Every kind of store that the conformance suite runs on. To add one, give it an entry here.
+import { memoryStore } from '../../src/index.js';
+import { redisStore } from '../../src/stores/redis/index.js';
+import { remoteStore } from '../../src/stores/remote/index.js';
+import { startRedis } from '../support/redis.js';
+import { mapBackend } from './map-backend.js';
+
+async function startRedisKinds() {
+  const [{ Redis }, { createClient }] = await Promise.all([import('ioredis'), import('redis')]);
+  const server = await startRedis();
+  const clients = { ioredis: new Redis(server.url), 'node-redis': await createClient({ url: server.url }).connect() };
+  await clients.ioredis.ping();
+  return {
+    open: (kind, options, prefix) => redisStore({ client: clients[kind], prefix, ...options }),
+    redis: clients.ioredis,
+    url: server.url,
+    async stop() {
+      clients.ioredis.disconnect();
+      clients['node-redis'].destroy();
+      await server.stop();
+    },
+  };
+}
+
+function startLocalKinds() {
+  const databases = new Map();
+  return {
+    open(kind, options, prefix) {
+      if (kind === 'memory') return memoryStore({ clock: options.clock });
+      if (!databases.has(prefix)) databases.set(prefix, new Map());
+      return remoteStore({ backend: mapBackend(databases.get(prefix)), ...options });
+    },
+    stop() {},
+  };
+}
+
+/**
+ * Kinds that share a server. `start` gives `stop`, and `open(kind, options, prefix)`: stores with one prefix are views of
+ * the same counts, as two processes have.
+ */
+export const FAMILIES = {
+  memory: { kinds: ['memory', 'map'], start: startLocalKinds },
+  redis: { kinds: ['ioredis', 'node-redis'], start: startRedisKinds },
+};
