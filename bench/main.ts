@@ -2,13 +2,13 @@
 //   npm run bench                  the headline cases
 //   npm run bench -- --all         every case
 //   npm run bench -- redis bucket  one suite's cases, or those of them whose names hold all the further words
-//   npm run bench -- --json FILE   also saves the rows
+//   npm run bench -- --json FILE   also saves the rows, for ./publish.ts
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import type { Case, Row } from './harness.js';
-import { formatRow } from './report.js';
+import { formatRow, meetsTarget, type SuiteRun } from './report.js';
 
 const { values, positionals: words } = parseArgs({
   allowPositionals: true,
@@ -24,7 +24,8 @@ function chosen({ name, wide }: Case): boolean {
   return words.slice(1).every((word) => name.toLowerCase().includes(word.toLowerCase()));
 }
 
-async function runInChild(suite: string, index: number): Promise<Row[]> {
+/** A case's rows, or undefined if it failed. */
+async function runInChild(suite: string, index: number): Promise<Row[] | undefined> {
   const execArgv = [...process.execArgv, '--expose-gc'];
   const child = fork(process.argv[1], ['--child', suite, String(index)], { execArgv, serialization: 'advanced' });
   let rows: Row[] = [];
@@ -32,25 +33,45 @@ async function runInChild(suite: string, index: number): Promise<Row[]> {
     rows = message as Row[];
   });
   const [code] = await once(child, 'close');
-  if (code !== 0) process.exitCode = 1;
-  return rows;
+  return code === 0 ? rows : undefined;
+}
+
+async function runSuite(suite: string): Promise<SuiteRun> {
+  const cases = await casesOf(suite);
+  const run: SuiteRun = { suite, whole: cases.every(chosen), rows: [] };
+  if (cases.some(chosen)) console.log(`\n${suite}`);
+  for (const [index, each] of cases.entries()) {
+    if (!chosen(each)) continue;
+    const rows = await runInChild(suite, index);
+    if (rows === undefined) {
+      console.error(`  The case "${each.name}" failed.`);
+      process.exitCode = 1;
+      run.whole = false;
+    }
+    for (const row of rows ?? []) {
+      console.log(formatRow(row));
+      run.rows.push(row);
+    }
+  }
+  return run;
 }
 
 async function runAll(): Promise<void> {
-  const saved: (Row & { suite: string })[] = [];
-  for (const file of readdirSync(new URL('suites', import.meta.url))) {
-    const suite = file.replace(/\.ts$/, '');
-    if (words.length > 0 && suite !== words[0]) continue;
-    const indexes = (await casesOf(suite)).flatMap((each, index) => (chosen(each) ? [index] : []));
-    if (indexes.length > 0) console.log(`\n${suite}`);
-    for (const index of indexes) {
-      for (const row of await runInChild(suite, index)) {
-        console.log(formatRow(row));
-        saved.push({ suite, ...row });
-      }
-    }
+  const suites = readdirSync(new URL('suites', import.meta.url)).map((file) => file.replace(/\.ts$/, ''));
+  const runs: SuiteRun[] = [];
+  for (const suite of suites.filter((each) => words.length === 0 || each === words[0])) {
+    const run = await runSuite(suite);
+    if (run.rows.length > 0) runs.push(run);
+    // The file is written after each suite, so that stopping a long run loses little.
+    if (values.json !== undefined) writeFileSync(values.json, JSON.stringify(runs, null, 2));
   }
-  if (values.json !== undefined) writeFileSync(values.json, JSON.stringify(saved, null, 2));
+  const rows = runs.flatMap((run) => run.rows);
+  if (rows.length > 0) {
+    console.log(`\nRows that miss their targets: ${rows.filter((row) => !meetsTarget(row)).length} of ${rows.length}.`);
+  } else {
+    console.error(`Nothing was measured. The suites are: ${suites.join(', ')}.`);
+    process.exitCode = 1;
+  }
 }
 
 if (values.child === undefined) {

@@ -6,7 +6,7 @@ export interface Bar {
 
 const [WIDTH, LABELS, ROW, TOP] = [760, 330, 26, 34];
 
-/** A bar chart in SVG, legible on light and dark pages. Labels are ours, and hold no markup. */
+/** A bar chart in SVG, legible on light and dark pages. Labels are not escaped, so they must hold no markup. */
 export function chart(bars: readonly Bar[]): string {
   const most = Math.ceil(Math.max(...bars.map(({ ratio }) => ratio)));
   const x = (ratio: number): number => Math.round(LABELS + (ratio / most) * (WIDTH - LABELS - 50));
