@@ -53,6 +53,7 @@ export async function runServe(flags: ServeFlags, misuse: Misuse): Promise<void>
     await stopping;
     print(['Finishing the requests under way.']);
     await service.drain();
+    await store.close();
   } finally {
     client?.disconnect();
   }

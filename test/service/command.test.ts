@@ -72,6 +72,24 @@ test('two services on one Redis share a limit, and go on deciding without it', a
   expect(reset).toMatchObject({ status: 503, json: { message: 'The store cannot be reached.' } });
 });
 
+test('SIGTERM writes what was admitted in an outage, or says that it could not', async () => {
+  const redis = await startRedis();
+  onTestFinished(redis.stop);
+  const [early, late] = [await serve(['--redis', redis.url]), await serve(['--redis', redis.url])];
+  for (const { url } of [early, late]) await eventually(async () => !(await check(url, { id: url })).degraded);
+  redis.freeze();
+  for (const { url } of [early, late]) expect((await check(url)).degraded).toBe(true);
+  expect(await check(late.url, { id: 'late', cost: 2 })).toMatchObject({ allowed: true, degraded: true });
+
+  await early.stop('SIGTERM');
+  expect(early.output()).toMatch(/closed while Redis was down/);
+  redis.thaw();
+  await late.stop('SIGTERM');
+  const next = await serve(['--redis', redis.url]);
+  await eventually(async () => !(await check(next.url, { id: next.url })).degraded);
+  expect(await check(next.url, { id: 'late' })).toMatchObject({ allowed: true, remaining: 0 });
+});
+
 test('says so when Redis refuses the database in the URL', async () => {
   const redis = await startRedis();
   onTestFinished(redis.stop);
