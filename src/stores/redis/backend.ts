@@ -1,6 +1,6 @@
 import { setImmediate, setTimeout } from 'node:timers';
 import type { Claim } from '../call.js';
-import { type Backend, type Batch, type BatchResult, CANCELLED, type Obstacle } from '../remote/backend.js';
+import type { Backend, Batch, BatchResult, Obstacle } from '../remote/backend.js';
 import { encode } from './batch.js';
 import type { Connection } from './connection.js';
 import { HASH_TAGS, Keyspace, shardOf } from './keys.js';
@@ -49,7 +49,6 @@ export class RedisBackend implements Backend {
   async execute(batch: Batch, signal: AbortSignal): Promise<BatchResult> {
     const { connection } = this;
     const shard = this.#shards[batch.shard];
-    if (batch.deadline === CANCELLED) return { time: batch.time ?? shard.serverTime, results: undefined };
     shard.inFlight++;
     try {
       for (;;) {
@@ -68,7 +67,10 @@ export class RedisBackend implements Backend {
           if (reply.wantsAgain) continue;
           while (shard.pause !== undefined) await shard.pause;
           if (shard.inFlight > 1) pauseReplies(shard);
-          return { time: reply.time, results: batch.calls.map((call) => reply.resultsOf(call)) };
+          return {
+            time: reply.time,
+            results: reply.applied ? batch.calls.map((call) => reply.resultsOf(call)) : undefined,
+          };
         } catch (error) {
           const message = String((error as Error | undefined)?.message);
           if (message.startsWith('NOSCRIPT')) shard.scriptsSent.clear();

@@ -15,16 +15,20 @@ export interface Command {
 }
 
 /** Lua counts from 1, and the limitSets follow three values. */
-const FIRST_PLAN = 4;
+const FIRST_PLAN = 6;
 
 /** The command for `calls`, which have one `time`, as ./wire.ts describes it. `serverTime` picks calendar periods. */
-export function encode({ calls, time }: Batch, keyspace: Keyspace, hasBlocks: boolean, serverTime: number): Command {
+export function encode(batch: Batch, keyspace: Keyspace, hasBlocks: boolean, serverTime: number): Command {
+  const { calls, time, sender, sequence, deadline } = batch;
   const guarded = hasBlocks || calls.some(({ op }) => op === 'reset' || op === 'block');
   const runs = new Runs(time ?? serverTime);
   for (const call of calls) runs.add(call);
   const [keys, order] = keysOf(calls, keyspace, guarded);
-  const args = [`[${time ?? false},${guarded},${FIRST_PLAN + runs.limitSets.length},${runs.limitSets},${runs.values}]`];
+  const args = [
+    `[${time ?? false},${guarded},${FIRST_PLAN + runs.limitSets.length},${[sequence, deadline, ...runs.limitSets, ...runs.values]}]`,
+  ];
   if (order.length > keys.length) args.push(`[${order}]`);
+  keys.push(keyspace.receiptOf(sender));
   return { script: runs.script, keys, args };
 }
 
@@ -117,7 +121,7 @@ function argumentsOf(limit: Limit, now: number): number[] {
       return [limit.periodMs * limit.scale, limit.ticksPerMs, limit.scale];
     case 'calendar-quota': {
       const { startsAt, endsAt } = calendarOf(limit.per, limit.timeZone).periodAt(now);
-      return [startsAt, endsAt];
+      return [startsAt, endsAt, limit.windowMs];
     }
     default:
       return [limit.windowMs];
@@ -126,7 +130,7 @@ function argumentsOf(limit: Limit, now: number): number[] {
 
 function operandsOf(call: Call): number[] {
   if (call.op === 'adjust') return [call.cost, ...call.clearAt];
-  if (call.op === 'backfill') return [call.claims[0].cost * 2, call.clearAt];
+  if (call.op === 'backfill') return [call.clearAt];
   return call.op === 'block' ? [call.durationMs] : [];
 }
 

@@ -35,6 +35,11 @@ export class Keyspace {
     this.probe = `${this.#root}probe`;
   }
 
+  /** Holds the reply to the latest batch of `sender`. */
+  receiptOf(sender: string): string {
+    return `${this.#root}receipt:${sender}`;
+  }
+
   stemsOf(limitSet: LimitSet): Stems {
     let stems = this.#stems.get(limitSet);
     if (stems === undefined) {

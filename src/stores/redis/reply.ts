@@ -1,16 +1,15 @@
 import type { Call, LimitResult, LimitSet, StoreResult } from '../call.js';
-import { HAS_BLOCKS, WANTED_AGAIN } from './wire.js';
+import { HAS_BLOCKS, NOT_APPLIED, WANTED_AGAIN } from './wire.js';
 
 /** The script's reply, as ./wire.ts describes it, read from the front. */
 export class Reply {
   readonly time: number;
   readonly hasBlocks: boolean;
   readonly wantsAgain: boolean;
+  readonly applied: boolean;
+  readonly #at: number;
   readonly #values: readonly unknown[];
   #index = 0;
-  /** The last `resetAfterMs` given for each limit of a call, and the place of the limit being read. */
-  readonly #resets: number[] = [];
-  #place = 0;
 
   constructor(values: unknown) {
     if (!Array.isArray(values)) throw new Error("the client did not return the script's reply");
@@ -19,31 +18,29 @@ export class Reply {
     const status = this.#next();
     this.hasBlocks = (status & HAS_BLOCKS) !== 0;
     this.wantsAgain = (status & WANTED_AGAIN) !== 0;
+    this.applied = (status & NOT_APPLIED) === 0;
+    this.#at = this.#next();
   }
 
   /** The verdicts for the next call. */
   resultsOf({ op, claims }: Call): StoreResult[] {
-    if (op === 'backfill') return [{ at: this.time, charged: true, blockedMs: 0, limits: [] }];
-    if (op !== 'consume' && op !== 'peek') return [];
-    this.#place = 0;
+    if (op !== 'backfill' && op !== 'consume' && op !== 'peek') return [];
     return claims.map(({ limitSet }) =>
       Number(this.#values[this.#index]) > 0 ? this.#passed(limitSet, op === 'consume') : this.#full(limitSet),
     );
   }
 
   #passed({ limits }: LimitSet, charged: boolean): StoreResult {
-    const readings = limits.map(({ size }): LimitResult => {
-      const value = this.#next();
-      const withReset = value % 2;
-      if (withReset === 1) this.#resets[this.#place] = this.#next();
-      return {
+    const readings = limits.map(
+      ({ size, algorithm }): LimitResult => ({
         limit: size,
-        remaining: (value - withReset) / 2,
-        resetAfterMs: this.#resets[this.#place++],
+        remaining: this.#next(),
+        resetAfterMs: this.#next(),
         retryAfterMs: 0,
-      };
-    });
-    return { at: this.time, charged, blockedMs: 0, limits: readings };
+        nextUnitMs: algorithm === 'sliding-window' || algorithm === 'sliding-window-log' ? this.#next() : undefined,
+      }),
+    );
+    return { at: this.#at, charged, blockedMs: 0, limits: readings };
   }
 
   #full({ limits }: LimitSet): StoreResult {
@@ -53,7 +50,7 @@ export class Reply {
       const [room, resetAfterMs, waitMs, nextUnitMs] = [this.#next(), this.#next(), this.#next(), this.#next()];
       return { limit: size, remaining: room, resetAfterMs, retryAfterMs: waitMs < 0 ? Infinity : waitMs, nextUnitMs };
     });
-    return { at: this.time, charged, blockedMs, limits: readings };
+    return { at: this.#at, charged, blockedMs, limits: readings };
   }
 
   // A client can be set to give integers as strings.

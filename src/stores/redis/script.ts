@@ -1,9 +1,19 @@
 import { createHash } from 'node:crypto';
+import { RECEIPT_TTL_MS } from '../remote/backend.js';
 import { twins } from './lua/algorithms/index.js';
 import { GENERAL } from './lua/general.js';
 import { loopFor } from './lua/loop.js';
 import { parameters, READ_STATE, WRITE_STATE } from './lua/state.js';
-import { ALGORITHMS, HAS_BLOCKS, LIMIT_LENGTH, PLAN_HEAD, RUN_HEAD, type Shape, WANTED_AGAIN } from './wire.js';
+import {
+  ALGORITHMS,
+  HAS_BLOCKS,
+  LIMIT_LENGTH,
+  NOT_APPLIED,
+  PLAN_HEAD,
+  RUN_HEAD,
+  type Shape,
+  WANTED_AGAIN,
+} from './wire.js';
 
 /** A script, and the name that Redis caches it by. */
 export interface Script {
@@ -33,7 +43,21 @@ end
 ${READ_STATE}
 
 local status = stored[1] and ${HAS_BLOCKS} or 0
-local suits, limitSet = guarded or status == 0, 4
+local sequence, deadline, receipt = batch[4], batch[5], stored[#KEYS]
+if receipt and #receipt >= 8 then
+  local latest = unpack('<d', receipt)
+  if latest == sequence and #receipt > 8 then
+    local reply = cmsgpack.unpack(receipt:sub(9))
+    reply[1], reply[2] = now, status
+    return reply
+  end
+  if latest >= sequence then return {now, status + ${NOT_APPLIED}} end
+end
+if now > deadline then
+  call('SET', KEYS[#KEYS], pack('<d', sequence), 'PX', '${RECEIPT_TTL_MS}')
+  return {now, status + ${NOT_APPLIED}}
+end
+local suits, limitSet = guarded or status == 0, 6
 while limitSet < run do
   local limitsEnd = limitSet + ${PLAN_HEAD} + batch[limitSet] * ${LIMIT_LENGTH}
   for at = limitSet + ${PLAN_HEAD}, limitsEnd - 1, ${LIMIT_LENGTH} do ${requirements.join(' ')} end
@@ -44,7 +68,7 @@ if not suits then return {now, status + ${WANTED_AGAIN}} end`;
 /** Puts each run to its loop, if it has one, and each call that the loop stops at to the general code. */
 const runs = (loops: readonly Shape[]): string => `
 -- n is the reply's length, and k counts the uses of keys.
-local reply, n, k, general = {now, status, nil, nil}, 2, 1
+local reply, n, k, general = {now, status, now, nil, nil}, 3, 1
 while batch[run] do
   local count, op, loop = batch[run], batch[run + 1], batch[run + 2]
   while count > 0 do
@@ -61,7 +85,11 @@ end`;
 
 function assemble(...shapes: Shape[]): Script {
   const loops = [...ALGORITHMS.map((name) => [[name]]), ...shapes];
-  const source = `${OPENING}${runs(loops)}${WRITE_STATE}\nreturn reply`.replace(/\n\s+/g, '\n');
+  const source =
+    `${OPENING}${runs(loops)}${WRITE_STATE}\ncall('SET', KEYS[#KEYS], pack('<d', sequence) .. cmsgpack.pack(reply), 'PX', '${RECEIPT_TTL_MS}')\nreturn reply`.replace(
+      /\n\s+/g,
+      '\n',
+    );
   return { source, sha: createHash('sha1').update(source).digest('hex') };
 }
 

@@ -18,7 +18,7 @@ import { twins } from './lua/algorithms/index.js';
 //     is that of the same limit in the call before
 //   otherwise: -1 if charged or else 0, blockedMs, and for each limit room, resetAfterMs, waitMs (-1: never), nextUnitMs
 
-export const OPS = { consume: 1, peek: 2, adjust: 3, backfill: 3, reset: 4, block: 5 } as const;
+export const OPS = { consume: 1, peek: 2, adjust: 3, backfill: 4, reset: 5, block: 6 } as const;
 
 export const PLAN_HEAD = 3;
 export const LIMIT_LENGTH = 5;
@@ -26,6 +26,7 @@ export const RUN_HEAD = 4;
 
 export const HAS_BLOCKS = 1;
 export const WANTED_AGAIN = 2;
+export const NOT_APPLIED = 4;
 
 /** The algorithms in the order of their twins' numbers, which start at 1. Each twin's number is also its own loop's. */
 export const ALGORITHMS = Object.keys(twins) as AlgorithmName[];

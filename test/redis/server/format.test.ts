@@ -34,6 +34,9 @@ const STANDINGS = [
 const server = sharedServer();
 beforeEach(() => server.call('FLUSHALL'));
 
+/** Every key but the receipts. */
+const stateKeys = async (client) => (await client.keys('*')).filter((key) => !key.startsWith('headgate:v1:receipt:'));
+
 async function open(options) {
   const client = await ready(clients.ioredis.single(server.port, { protocol: 2 }));
   const app = subject(client, { ...PATIENT, prefix: 'headgate:', ...options });
@@ -89,7 +92,7 @@ describe('version 1', () => {
     const app = await open({ clock });
     await history(app);
     const stored = { strings: {}, sortedSets: {} };
-    for (const key of await app.client.keys('*')) {
+    for (const key of await stateKeys(app.client)) {
       if ((await app.client.type(key)) === 'string') {
         stored.strings[key] = (await app.client.getBuffer(key)).toString('hex');
       } else {
@@ -106,7 +109,7 @@ describe('version 1', () => {
     const long = 'k'.repeat(129);
     await limiter(slidingWindow({ ...WINDOW, name: 'a:b' }), { name: '{50%}' }).consume(long);
     const digest = createHash('sha256').update(long).digest('hex');
-    expect(await client.keys('*')).toEqual([`headgate:v1:%7B50%25%7D:w60000#a%3Ab:sha256:${digest}`]);
+    expect(await stateKeys(client)).toEqual([`headgate:v1:%7B50%25%7D:w60000#a%3Ab:sha256:${digest}`]);
   });
 
   test('picks these hash tags on Cluster', () => {
@@ -159,5 +162,5 @@ test('a peek and a refusal of a new key store nothing', async () => {
   const api = limiter(Object.values(algorithms(5)));
   await api.peek('ann');
   await api.consume('ann', { cost: 6 });
-  expect(await client.dbsize()).toBe(0);
+  expect(await stateKeys(client)).toEqual([]);
 });

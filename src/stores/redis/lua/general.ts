@@ -25,6 +25,10 @@ const limitOf = (twin: LuaTwin): string => `
       ${load(twin)}
       ${twin.credit}
     end,
+    backfill = function(i, units, clearAt)
+      ${load(twin)}
+      ${twin.backfill}
+    end,
     save = keep,
   }`;
 
@@ -102,10 +106,7 @@ local function conclude(claim, charging, charged)
   if taken > 0 then
     for l, step in ipairs(claim) do limits[l].save(step[1], spread(step, 3, 6)) end
   end
-  if not claim.fits or charged ~= charging or claim.leastRoom <= taken then return explain(claim, charged) end
-  for l, step in ipairs(claim) do
-    reply[n + 1], reply[n + 2], n = 2 * (limits[l].size - step[2] - taken) + 1, step[3] - now, n + 2
-  end
+  explain(claim, charged)
 end
 
 local function decide(first, last, charging)
@@ -127,6 +128,16 @@ local function adjust(plan, cost, operands)
     if extra > 0 then limit.save(i, select(2, limit.charge(i, extra)))
     elseif extra < 0 then limit.credit(i, -extra, batch[operands + l]) end
   end
+end
+
+local function backfill(plan, units, clearAt)
+  if plan.hasGuard then nextKey() end
+  local limit, i = plan.limits[1], nextKey()
+  clearAt = clearAt > now and limit.backfill(i, units, clearAt) or now
+  local used, nextUnitMs = limit.drain(i, 2^53), 0
+  if used > 0 and limit.size > 0 then nextUnitMs = select(2, limit.drain(i, min(used, limit.size) - 1)) - now end
+  reply[n + 1], reply[n + 2], n = clearAt > now and -1 or 0, 0, n + 2
+  reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4], n = limit.size - used, clearAt - now, 0, nextUnitMs, n + 4
 end
 
 local function reset(plan)
@@ -154,6 +165,7 @@ return function(run)
   if op <= ${OPS.peek} then return decide(first, first + batch[run + 3] - 1, op == ${OPS.consume}) end
   local plan = plans[batch[first]] or planAt(batch[first])
   if op == ${OPS.adjust} then adjust(plan, batch[first + 1], first + 2)
+  elseif op == ${OPS.backfill} then backfill(plan, batch[first + 1], batch[first + 2])
   elseif op == ${OPS.reset} then reset(plan)
   else block(plan, batch[first + 2]) end
 end

@@ -52,7 +52,7 @@ function attempt(part: Part): string {
   return `
   ${place === 0 ? unlessGuarded : ''}
   use = use + 1
-  local i${n}, room${n}, clearAt${n}, head${n}, wasClearAt${n}, tail${n} = ${keyIndex('use')}
+  local i${n}, room${n}, clearAt${n}, oldest${n}, head${n}, wasClearAt${n}, tail${n} = ${keyIndex('use')}
   do
     ${bind(part)}
     local cost = cost${n}
@@ -69,6 +69,7 @@ function attempt(part: Part): string {
     else
       room${n}, clearAt${n} = size${n}, now
     end
+    ${twin.parameters[0] === 'window' && twin.span ? `oldest${n} = (charging or used > 0) and oldest + window - now or 0` : ''}
   end`;
 }
 
@@ -80,12 +81,6 @@ function commit(part: Part): string {
     local clearAt, head, wasClearAt, tail = clearAt${n}, head${n}, wasClearAt${n}, tail${n}
     ${twin.save ?? KEEP}
   end
-  if clearAt${n} == lastClearAt${n} then
-    n = n + 1
-    reply[n] = 2 * room${n}
-  else
-    reply[n + 1] = 2 * room${n} + 1
-    reply[n + 2] = clearAt${n} - now
-    n, lastClearAt${n} = n + 2, clearAt${n}
-  end`;
+  reply[n + 1], reply[n + 2], n = room${n}, clearAt${n} - now, n + 2
+  ${twin.parameters[0] === 'window' && twin.span ? `reply[n + 1], n = oldest${n}, n + 1` : ''}`;
 }

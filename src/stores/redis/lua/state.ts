@@ -25,7 +25,7 @@ end`;
 /** The less of a key is written, the less it costs. A batch's keys mostly share one TTL, which is formatted once. */
 export const WRITE_STATE = `
 local ttl, ttlExpiry
-for i = 2, #stored do
+for i = 2, #stored - 1 do
   local head, tail = heads[i], tails[i]
   if not tail then
     if head ~= stored[i] then call('SETRANGE', KEYS[i], '0', head) end

@@ -24,6 +24,8 @@ export interface LuaTwin {
   readonly drain: string;
   /** Gives back `units` of the charge that clears at `clearAt`, by `keep(i, clearAt, head, wasClearAt, tail)`. May return. */
   readonly credit: string;
+  /** Adds `units` that clear at `clearAt`, by `keep`. Returns the charge's own `clearAt`, or `now`. */
+  readonly backfill: string;
   /** Writes what `charge` made: `clearAt`, `head`, `wasClearAt` and `tail`. */
   readonly save?: string;
 }

@@ -14,6 +14,11 @@ export function periodCounterLua(endOfPeriod: string): Omit<LuaTwin, 'parameters
       local head = pack('<dd', clearAt, used + cost)`,
     drain: `
       local drainedAt = wasClearAt`,
+    backfill: `
+      local endsAt = wasClearAt or min(clearAt, ${endOfPeriod})
+      if clearAt <= endsAt - window / 2 then return now end
+      keep(i, endsAt, pack('<dd', endsAt, used + units), wasClearAt)
+      return endsAt`,
     credit: `
       if wasClearAt == clearAt then keep(i, clearAt, pack('<dd', clearAt, max(0, used - units)), wasClearAt) end`,
   };

@@ -21,6 +21,13 @@ export const slidingWindowCounterLua: LuaTwin = {
     local drainedAt = max(now + 1, current <= units
       and start + window - floor((units - current) * window / previous)
       or start + 2 * window - floor(units * window / current))`,
+  backfill: `
+    local windowsLeft = min(2, (clearAt - start) / window)
+    if windowsLeft == 2 then current = current + units
+    elseif windowsLeft == 1 then previous = previous + units
+    else return now end
+    keep(i, start + 2 * window, pack('<ddd', time, previous, current), wasClearAt)
+    return start + windowsLeft * window`,
   credit: `
     local windowsLeft = (clearAt - start) / window
     if windowsLeft == 2 and current > 0 then current = max(0, current - units)

@@ -61,6 +61,27 @@ export const slidingWindowLogLua: LuaTwin = {
       if (total - middleTotal) % ${WRAP} <= units then high, drainedAt = rank, middleTime + window else low = rank + 1 end
     end`,
   // The running totals on one side of the charge must shift, so it rewrites the shorter side.
+  backfill: `
+    local key, at = KEYS[i], min(now, clearAt - window)
+    if not wasClearAt then
+      keep(i, at + window, pack(${MEMBER}, at, units, units, at, 0))
+      return at + window
+    end
+    local members = call('ZRANGEBYSCORE', key, ${luaInt('at')}, '+inf')
+    local held, before = 0, total
+    oldest = min(oldest, at)
+    for index, member in ipairs(members) do
+      if #member == ${MEMBER_SIZE} then
+        local memberTime, memberCount, memberTotal = unpack(${MEMBER}, member)
+        if index == 1 then before = memberTotal - memberCount end
+        call('ZREM', key, member)
+        if memberTime == at then held = memberCount
+        else call('ZADD', key, ${luaInt('memberTime')}, pack(${MEMBER}, memberTime, memberCount, (memberTotal + units) % ${WRAP}, oldest, base)) end
+      end
+    end
+    call('ZADD', key, ${luaInt('at')}, pack(${MEMBER}, at, held + units, (before + held + units) % ${WRAP}, oldest, base))
+    call('PEXPIRE', key, ${luaTtl(luaExpiry('max(at, time) + window'))})
+    return at + window`,
   credit: `
     if not wasClearAt or clearAt <= now then return end
     local key, chargedAt = KEYS[i], ${luaInt('clearAt - window')}

@@ -48,6 +48,23 @@ export const slidingWindowLua: LuaTwin = {
         if left <= units then drainedAt = time + window break end
       end
     end`,
+  backfill: `
+    local time = min(now, clearAt - window)
+    local entries = wasClearAt and (tail or ${TAIL}) .. ${NEWEST_ENTRY} or ''
+    local at = #entries + 1
+    while at > 1 and unpack('<i6', entries, at - ${ENTRY}) >= time do at = at - ${ENTRY} end
+    local near = min(at, #entries - ${ENTRY} + 1)
+    local nearTime, held
+    if wasClearAt then nearTime, held = unpack('<i6I6', entries, near) end
+    if nearTime and floor(nearTime / grain) == floor(time / grain) then
+      entries = entries:sub(1, near - 1) .. pack('<i6I6', max(time, nearTime), held + units) .. entries:sub(near + ${ENTRY})
+    else
+      entries = entries:sub(1, at - 1) .. pack('<i6I6', time, units) .. entries:sub(at)
+    end
+    newest, count = unpack('<i6I6', entries, #entries - ${ENTRY} + 1)
+    local head = pack('<dddd', newest, count, unpack('<i6', entries), used + units)
+    keep(i, newest + window, head, wasClearAt, entries:sub(1, -${ENTRY} - 1))
+    return time + window`,
   credit: `
     local chargedAt = clearAt - window
     if not wasClearAt or clearAt <= now or clearAt <= newest or chargedAt > newest then return end

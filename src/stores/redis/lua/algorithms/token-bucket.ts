@@ -27,6 +27,13 @@ export const tokenBucketLua: LuaTwin = {
   drain: `
     ${luaRefilledAt('max(1, spent - units * ticksPerToken)')}
     local drainedAt = refilledAt`,
+  backfill: `
+    local owed = min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
+    if owed <= 0 then return now end
+    spent = spent + owed
+    ${luaRefilledAt('spent')}
+    keep(i, refilledAt, pack('<ddd', time, spent / scale, refilledAt), wasClearAt)
+    return clearAt`,
   credit: `
     local owed = min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
     if owed <= 0 or spent == 0 then return end

@@ -1,0 +1,43 @@
+// Runs batches through the script alone, with no store around it.
+import { Redis } from 'ioredis';
+import { afterAll, beforeAll } from 'vitest';
+import { encode } from '../../src/stores/redis/batch.js';
+import { Keyspace } from '../../src/stores/redis/keys.js';
+import { Reply } from '../../src/stores/redis/reply.js';
+import { NO_DEADLINE } from '../../src/stores/remote/backend.js';
+
+/** A plain limit set of these limits. */
+export const setOf = (...limits) => ({
+  name: 'api',
+  limits,
+  lockoutMs: [],
+  shadow: false,
+  provisional: false,
+  onStoreError: 'deny',
+});
+
+/** Connects to a `sharedServer`. A batch needs only its `calls`. */
+export function scriptRunner(server) {
+  const loaded = new Set();
+  let sequence = 0;
+  const runner = {
+    client: undefined,
+    async execute(prefix, given) {
+      const batch = { sender: 'test.0', sequence: ++sequence, deadline: NO_DEADLINE, shard: 0, ...given };
+      for (let last = { hasBlocks: false, time: 0 }; ; ) {
+        const { script, keys, args } = encode(batch, new Keyspace(prefix, undefined), last.hasBlocks, last.time);
+        if (!loaded.has(script)) await runner.client.script('LOAD', script.source);
+        loaded.add(script);
+        const reply = new Reply(await runner.client.evalsha(script.sha, keys.length, ...keys, ...args));
+        const results = () => (reply.applied ? batch.calls.map((call) => reply.resultsOf(call)) : undefined);
+        if (!reply.wantsAgain) return { time: reply.time, results: results() };
+        last = reply;
+      }
+    },
+  };
+  beforeAll(() => {
+    runner.client = new Redis(server.port, '127.0.0.1');
+  });
+  afterAll(() => runner.client.disconnect());
+  return runner;
+}
