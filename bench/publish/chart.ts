@@ -15,7 +15,7 @@ export function chart(bars: readonly Bar[]): string {
     const y = TOP + index * ROW;
     return `<text x="${LABELS - 10}" y="${y + 14}" text-anchor="end">${label}</text>
 <rect x="${LABELS}" y="${y + 1}" width="${x(ratio) - LABELS}" height="18" rx="2" class="${ratio < 1 ? 'behind' : 'ahead'}"/>
-<text x="${Math.max(x(ratio), x(1)) + 6}" y="${y + 14}">${ratio.toFixed(1)}×</text>`;
+<text x="${Math.max(x(ratio), x(1)) + 6}" y="${y + 14}">${ratio.toFixed(ratio < 1 ? 2 : 1)}×</text>`;
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" width="${WIDTH}" role="img">
 <title>Headgate's speed over the best peer's</title>
