@@ -141,7 +141,8 @@ test("Redis's memory is reported, and its outage without failing the scrape", as
   expect(await scrape(registry, 'api_rate_limit_store_')).toEqual({
     'up{store="redis"}': 0,
     'errors_total{store="redis"}': 1,
-    'keys{store="redis"}': 1,
+    // The fallback has the key that Redis last answered for, and the one that it has decided since.
+    'keys{store="redis"}': 2,
   });
   expect(await decisions(registry)).toMatchObject({ 'open open allowed true': 1, 'closed closed refused true': 1 });
   expect(Object.values(await scrape(registry, 'api_rate_limited_total'))).toEqual([0, 0]);

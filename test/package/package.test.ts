@@ -97,9 +97,10 @@ describe.each([
     const body = JSON.stringify({ method: 'GET', path: '/', address: '203.0.113.7' });
     const check = async () => (await fetch(`http://127.0.0.1:${port}/v1/check`, { method: 'POST', body })).json();
     await eventually(async () => !(await check()).degraded);
-    const metrics = await (await fetch(`http://127.0.0.1:${adminPort}/metrics`)).text();
+    const scrape = async () => (await fetch(`http://127.0.0.1:${adminPort}/metrics`)).text();
+    await expect.poll(scrape, { timeout: 20_000 }).toMatch(/^api_rate_limit_store_used_bytes{store="redis"} [1-9]/m);
+    const metrics = await scrape();
     expect(metrics).toMatch(/^api_rate_limit_decisions_total.*degraded="false"} 1$/m);
-    expect(metrics).toMatch(/^api_rate_limit_store_used_bytes{store="redis"} [1-9]/m);
     expect(metrics).toMatch(/^process_resident_memory_bytes [1-9]/m);
   });
 
