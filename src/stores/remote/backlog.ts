@@ -33,8 +33,8 @@ export interface BacklogContext {
   log(line: string): void;
 }
 
-/** The most entries kept, of about 100 bytes each, or 400 for a key's first. */
-export const MAX_BACKLOG = 500_000;
+/** The most entries kept, of about 100 bytes each, or 500 for a key's first. */
+const MAX_BACKLOG = 400_000;
 
 /** Looking through a full backlog for expired entries takes milliseconds, so it is done this rarely. */
 const PRUNE_EVERY_MS = 5000;

@@ -75,7 +75,14 @@ export class Fallback {
     const results = applyCall({ op, claims: claims.map((claim) => this.#multiplied(claim)) }, this.#stateOf, now);
     return results.map((result, index) => {
       const reservation = result.charged ? this.#reserve(claims[index], clearTimes(result), clock) : undefined;
-      return { ...result, decidedBy: policy, reservation };
+      return {
+        at: now,
+        charged: result.charged,
+        blockedMs: result.blockedMs,
+        limits: result.limits,
+        decidedBy: policy,
+        reservation,
+      };
     });
   }
 
