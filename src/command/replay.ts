@@ -11,7 +11,9 @@ export interface ReplayCommandOptions {
 }
 
 const EXAMPLES = `
-Logs are in the common or combined format, or JSON lines; plain or gzipped.
+Logs are in the common or combined format, JSON, or the format of AWS load
+balancers, Envoy or HAProxy; plain or gzipped. What Docker, Kubernetes, syslog
+or journald put around a line is removed.
 Several logs are merged by time, in whatever order they are given.
 
 Examples:

@@ -1,10 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import Fastify from 'fastify';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseLine } from '../../src/command/replay/log/line.js';
+import { LineReader } from '../../src/command/replay/log/line-reader.js';
 import { clientOf } from '../http/client.js';
 import { save } from '../policy/files.js';
 import { eventually, freePort, startServer } from '../support/process.js';
+import { parseLine } from './logs.js';
 
 const NGINX_JSON = `escape=json '{"msec":"$msec","remote_addr":"$remote_addr","request":"$request","status":"$status","http_x_api_key":"$http_x_api_key"}'`;
 
@@ -40,4 +42,26 @@ test.each([
   expect(entry).toEqual({ address: '127.0.0.1', method: 'POST', path: '/a"b\\c', status: 401, headers });
   expect(time).toBeGreaterThan(before - 2000);
   expect(time).toBeLessThan(Date.now() + 2000);
+});
+
+test("reads each request of Fastify's own log once, with its status", async () => {
+  const written = [];
+  const app = Fastify({ logger: { stream: { write: (line) => written.push(line) } } });
+  onTestFinished(() => app.close());
+  app.get('/login', (request, reply) => {
+    request.log.info({ req: request }, 'looking up the user');
+    reply.code(401).send('no');
+    request.log.warn('bad password');
+  });
+  app.get('/broken', () => Promise.reject(new Error('broken')));
+  for (const path of ['/login', '/broken', '/missing']) await app.inject(path);
+  await eventually(() => written.filter((line) => line.includes('request completed')).length === 3 || undefined);
+
+  const reader = new LineReader([]);
+  expect(written.filter((line) => !reader.read(line))).toEqual([]);
+  expect(reader.take(true)).toMatchObject([
+    { address: '127.0.0.1', path: '/login', status: 401 },
+    { path: '/broken', status: 500 },
+    { path: '/missing', status: 404 },
+  ]);
 });

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Log } from '../../src/command/replay/log/log.js';
@@ -114,6 +115,48 @@ describe('clients', () => {
     expect(JSON.stringify(report)).not.toContain('secret');
     expect((await run(policy, line(0))).notes[0]).toMatch(/reads the x-api-key header, which no line has/);
   });
+});
+
+describe('a log that the program itself wrote', () => {
+  // Five requests each. The first three of Traefik's and pino-http's came through two proxies.
+  const sample = (name) => readFileSync(`test/replay/samples/${name}.txt`, 'utf8');
+  const behindProxies = { '203.0.113.1': 0, '203.0.113.2': 0, '203.0.113.3': 0, '127.0.0.1': 0 };
+
+  test.each([
+    ['pino-http', '2'],
+    ['traefik-json', '2'],
+    ['traefik-json', '[loopback, 198.51.100.0/24]'],
+    ['traefik-common', '2'],
+  ])('%s gives each request once, with its client under trustProxy: %s', async (name, trustProxy) => {
+    const report = await run(`{ trustProxy: ${trustProxy}, rules: [{ limit: 9/1m }] }`, sample(name), {
+      forwarded: true,
+    });
+    expect(report).toMatchObject({ requests: 5, skipped: 0, notes: [] });
+    expect(refusedOf(report.clients)).toEqual(behindProxies);
+  });
+
+  test.each(['traefik-json', 'traefik-common'])('%s gets a note without --forwarded', async (name) => {
+    const report = await run('rules: [{ limit: 1/1m }]', sample(name));
+    expect(refusedOf(report.clients)).toEqual({ '198.51.100.1': 1, '198.51.100.0': 0, '127.0.0.1': 1 });
+    expect(report.notes).toEqual([expect.stringMatching(/chain of forwarded addresses.*: 3\..*--forwarded/)]);
+  });
+
+  test("logger's prefixes are not taken for clients", async () => {
+    const { clients } = await run('rules: [{ limit: 1/1m }]', sample('logger'));
+    expect(clients.map(({ name }) => name)).toEqual([1, 2, 3, 4, 5].map((host) => `203.0.113.${host}`));
+  });
+});
+
+test.each([
+  ['nginx', /not IP addresses/],
+  ['-', /not IP addresses/],
+  ['10.0.0.1', /private addresses/],
+])('a log whose only client is %s gets a note', async (address, note) => {
+  const { notes } = await run(
+    'rules: [{ limit: 1/1m }]',
+    lines(30, (second) => line(second, { address })),
+  );
+  expect(notes).toEqual([expect.stringMatching(note)]);
 });
 
 test('endpoints leave out ids and tokens', async () => {

@@ -1,4 +1,5 @@
 import { describeDuration, figure } from '../../policy/describe.js';
+import { AddressCheck } from './address-check.js';
 import { disordered } from './log/clock-steps.js';
 import type { Entry } from './log/entry.js';
 import type { Log } from './log/log.js';
@@ -6,7 +7,7 @@ import type { Simulation } from './simulation.js';
 
 /** Lines this late are long downloads or sockets, which Apache logs under the time when they began. */
 const FAR_LATE_MS = 60_000;
-/** More than this, and the log is in no order at all. */
+/** If a larger share of the lines is that late, the log is in no order at all. */
 const MAX_FAR_LATE_SHARE = 0.25;
 
 /** Watches a replay for whatever makes its figures less than exact. */
@@ -18,17 +19,22 @@ export class Caveats {
   #farLate = 0;
   #withoutStatus = 0;
   readonly #unseenHeaders: Set<string>;
+  readonly #addresses: AddressCheck;
 
-  /** `needsStatus` says that a rule has `count`. */
+  /** `needsStatus` says that a rule has `count`, and `forwarded` that clients are found in a forwarding header. */
   constructor(
     wantedHeaders: readonly string[],
     private readonly needsStatus: boolean,
+    forwarded: boolean,
   ) {
+    this.#addresses = new AddressCheck(forwarded);
     this.#unseenHeaders = new Set(wantedHeaders);
   }
 
   /** Notes a request before it is decided. Throws once the log proves too disordered to give true figures. */
-  add({ time, path, status, headers }: Entry, now: number): void {
+  add(entry: Entry, now: number): void {
+    const { time, path, status, headers } = entry;
+    this.#addresses.add(entry);
     this.#requests++;
     if (path === undefined) this.garbled++;
     if (status === undefined) this.#withoutStatus++;
@@ -44,6 +50,7 @@ export class Caveats {
     const steps = logs.filter(({ setBackMs }) => setBackMs > 0);
     const withoutStatus = this.needsStatus ? this.#withoutStatus : 0;
     return [
+      ...this.#addresses.notes(),
       ...skips.map(
         ({ name, skipped, firstSkippedLine }) =>
           `Unreadable lines in ${name}: ${figure(skipped)}. The first is line ${firstSkippedLine}.`,

@@ -4,7 +4,7 @@ import type { Entry } from './log/entry.js';
 const ID = /\/(?:\d+|(?=[\w=~+%-]*\d)[\w=~+%-]{20,}|eyJ[\w.-]{20,})(?=[/;]|$)/g;
 /** As in `;jsessionid=…`. */
 const PARAMETERS = /;[^/]*/g;
-/** Most paths have neither, and one quick look spares them both searches. */
+/** Most paths have no id and no parameter. This quick test saves both replacements for them. */
 const MAY_HAVE_EITHER = /[\d;]|eyJ/;
 
 /** What a request is listed under: `GET /users/:id`. Ids would split one endpoint into many, and may be secrets. */

@@ -21,7 +21,7 @@ export async function replay(fields: PolicyFields, logs: readonly Log[], options
   const headers = [...identityHeaders(fields), ...(forwarded ? [proxyHeaderOf(fields)] : [])];
   const simulation = new Simulation(toOptions(fields), forwarded);
   const needsStatus = fields.rules.some(({ count = 'all' }) => count !== 'all');
-  const caveats = new Caveats(headers, needsStatus);
+  const caveats = new Caveats(headers, needsStatus, forwarded);
   let from: number | undefined;
   for await (const entries of inTimeOrder(logs, headers)) {
     from ??= entries[0].time;

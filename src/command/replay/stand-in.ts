@@ -2,7 +2,7 @@ import { memoize } from '../../common/cache.js';
 import { digest } from '../../common/text.js';
 import { parseAddress, plainIPv4 } from '../../http/identity/address.js';
 
-/** Starts every stand-in: a reserved range of IPv6, which no policy has reason to list. */
+/** Every made-up address starts with this. It is a reserved range of IPv6, so no policy will list it. */
 export const STAND_IN_PREFIX = 'ee';
 
 const MAX_REMEMBERED = 16_384;
@@ -11,12 +11,12 @@ function madeUp(name: string): string {
   return digest(name.toLowerCase()).replace(/(..)(.{4})(.{4})(.{4}).*/, `${STAND_IN_PREFIX}$1:$2:$3:$4::`);
 }
 
-const looked = memoize(MAX_REMEMBERED, (text) => (parseAddress(text) === undefined ? madeUp(text) : text));
+const remembered = memoize(MAX_REMEMBERED, (text) => (parseAddress(text) === undefined ? madeUp(text) : text));
 
 /**
  * The client's address; or, where a log has a host name or a pseudonym in its place, one made up from that.
- * The engine would count all that is no address as one client.
+ * Without that, the engine would count all such names as one client.
  */
 export function addressOrStandIn(logged: string): string {
-  return plainIPv4(logged) === undefined ? looked(logged) : logged;
+  return plainIPv4(logged) === undefined ? remembered(logged) : logged;
 }

@@ -2,16 +2,17 @@ import { HeadgateError } from '../../../common/errors.js';
 import type { Entry } from './entry.js';
 import type { Log } from './log.js';
 
-/** So many late lines in a row are no stragglers: the log itself has gone back. */
+/** This many late lines in a row mean that the log's clock went back, and not that a few requests were slow. */
 const RUN_LENGTH = 1000;
-/** Room for the end of summer time, in a log with no zones. */
+/** Enough for the end of summer time, in a log whose times have no zone. */
 const MAX_STEP_MS = 2 * 3_600_000;
 /** How far apart a server's neighbouring lines may be, and still count as in order. */
 const SLACK_MS = 60_000;
 
 /**
- * A log's entries, with time running on where its clock was set back too far for sorting to mend. Decided late, those
- * lines would all fall in one instant. `settled` gives the time before which no entry can be put in order any more.
+ * A log's entries. Where its clock was set back further than sorting can repair, the later times are moved forward by
+ * that step. Otherwise all those requests would be decided at one instant. `settled` gives the latest time that has
+ * been decided: an entry before it can no longer be put in order.
  */
 export async function* acrossClockSteps(
   log: Log,
@@ -51,7 +52,7 @@ function isJumbled(run: readonly Entry[]): boolean {
   return run.filter(({ time }, at) => at > 0 && time < run[at - 1].time - SLACK_MS).length > run.length / 10;
 }
 
-/** Throws for a jump that is no clock's: a long one, or one back to the log's start, is where another log begins. */
+/** The size of a clock's step. A long jump, or one back to the log's start, is where another log begins: that throws. */
 function stepOf(start: number, from: number, to: number): number {
   if (from - to > MAX_STEP_MS || to < start + SLACK_MS) throw disordered(from, to);
   return from - to;

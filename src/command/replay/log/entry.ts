@@ -1,7 +1,10 @@
 import { detach } from '../../../common/text.js';
 import { pathOf } from '../../../common/url.js';
 
-/** One request, as a log tells of it. Its text is its own, so keeping it keeps no more of the log. */
+/** The header in which proxies list a request's addresses. */
+export const FORWARDED_FOR = 'x-forwarded-for';
+
+/** One request in a log. Its strings are copies, so holding it does not hold the log's text in memory. */
 export interface Entry {
   /** Epoch milliseconds. */
   readonly time: number;
@@ -15,8 +18,10 @@ export interface Entry {
   readonly status: number | undefined;
   /** Those of the wanted headers that the log has, by lower-case name. */
   readonly headers: Readonly<Record<string, string>> | undefined;
-  /** Whom the application took the caller for. */
+  /** The caller, as the application identified it. */
   readonly caller: { readonly id: string; readonly tier: string } | undefined;
+  /** Set where the log gave a chain of addresses for the client. `address` is then the last of them. */
+  readonly chained?: true;
 }
 
 /** What a request asked for. */
@@ -49,6 +54,11 @@ export function toMethod(method: string): string {
 export function toStatus(value: unknown): number | undefined {
   const status = typeof value === 'string' ? Number(value) : value;
   return typeof status === 'number' && status >= 100 && status <= 599 ? status : undefined;
+}
+
+/** The address in `address:port`. An IPv6 address need not be in brackets, since the port is always there. */
+export function withoutPort(peer: string): string {
+  return peer.replace(/:\d+$/, '');
 }
 
 const ENTRY_BYTES = 160;

@@ -2,14 +2,14 @@ import { acrossClockSteps } from './clock-steps.js';
 import { bytesOf, type Entry } from './entry.js';
 import type { Log } from './log.js';
 
-/** The newest entries are held back, up to this much, for the lines that belong before them: some 40,000. */
+/** The newest entries, about 40,000, are held back in case later lines belong before them. */
 const HELD_BYTES = 8 * 2 ** 20;
 const RUN_LENGTH = 256;
 
 /** A log's place in the merge. */
 interface Cursor {
   readonly batches: AsyncGenerator<Entry[], void>;
-  /** The earliest time in its last batch. The latest could be one wild line's, and stall the log. */
+  /** The earliest time in its last batch. The latest is not used: one wrong time would stop the log from being read. */
   reached: number;
   /** The size of its last batch. */
   batchBytes: number;
@@ -64,7 +64,7 @@ function earliest(entries: readonly Entry[]): number {
   return entries.reduce((least, { time }) => Math.min(least, time), Infinity);
 }
 
-/** Entries that wait their turn. Sorting them in bulk beats a heap: they are nearly in order, and ties keep theirs. */
+/** Entries that wait for their turn. They are nearly in order, so sorting is faster than a heap, and equal times keep their order. */
 class Held {
   bytes = 0;
   /** The latest time given out. */
@@ -81,7 +81,7 @@ class Held {
     return this.bytes - before;
   }
 
-  /** Weighing a short run of entries fetches them all into the processor's cache, just before they are used. */
+  /** Gives out short runs: measuring their size loads them into the processor's cache just before they are used. */
   *takeOldest(keptBytes: number): Generator<Entry[]> {
     const entries = this.#entries.sort((one, other) => Math.sign(one.time - other.time));
     let taken = 0;

@@ -2,14 +2,14 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { HeadgateError } from '../../../common/errors.js';
 import type { Entry } from './entry.js';
-import { parseLine } from './line.js';
+import { LineReader } from './line-reader.js';
 import { linesOf } from './lines.js';
 
 /** The file name that means standard input. */
 export const STANDARD_INPUT = '-';
 
 const FORMATS =
-  'Replay reads the common and combined formats, and JSON with one object a line that has a time and an address, as UTF-8 or gzip.';
+  'Replay reads the common and combined formats, those of AWS load balancers, Envoy and HAProxy, and JSON objects that have a time and an address, as UTF-8 or gzip.';
 
 /** One access log, and how far it has been read. */
 export class Log {
@@ -44,34 +44,33 @@ export class Log {
   async *read(wantedHeaders: readonly string[]): AsyncGenerator<Entry[], void> {
     this.readBytes = this.skipped = 0;
     this.firstSkippedLine = undefined;
+    const reader = new LineReader(wantedHeaders);
     let lineCount = 0;
+    let tried = 0;
     let readable = false;
     try {
       for await (const lines of linesOf(this.bytes())) {
-        const entries = this.parse(lines, lineCount + 1, wantedHeaders);
+        this.parse(reader, lines, lineCount + 1);
         lineCount += lines.length;
+        const entries = reader.take();
         readable ||= entries.length > 0;
+        if (!readable) tried += lines.filter((line) => line.trim() !== '').length;
         if (entries.length > 0) yield entries;
       }
     } catch (error) {
       throw unreadable(this.name, error as Error);
     }
-    if (readable) return;
-    const fault = this.skipped === 0 ? 'it is empty. Leave it out.' : `${this.skipped} were tried. ${FORMATS}`;
+    const last = reader.take(true);
+    if (last.length > 0) yield last;
+    if (readable || last.length > 0) return;
+    const fault = tried === 0 ? 'it is empty. Leave it out.' : `${tried} were tried. ${FORMATS}`;
     throw new HeadgateError('INVALID_LOG', `${this.name} has no readable line: ${fault}`);
   }
 
-  private parse(lines: readonly string[], firstLine: number, wantedHeaders: readonly string[]): Entry[] {
-    const entries: Entry[] = [];
+  private parse(reader: LineReader, lines: readonly string[], firstLine: number): void {
     for (let index = 0; index < lines.length; index++) {
-      // Trimming also drops a byte-order mark.
-      const line = lines[index].trim();
-      if (line === '') continue;
-      const entry = parseLine(line, wantedHeaders);
-      if (entry !== undefined) entries.push(entry);
-      else if (this.skipped++ === 0) this.firstSkippedLine = firstLine + index;
+      if (!reader.read(lines[index]) && this.skipped++ === 0) this.firstSkippedLine = firstLine + index;
     }
-    return entries;
   }
 
   private async *bytes(): AsyncGenerator<Buffer> {

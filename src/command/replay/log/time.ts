@@ -8,7 +8,7 @@ const EPOCH = /^\d{9,19}(?:\.\d{1,9})?$/;
 const EARLIEST = 1e11;
 const LATEST = 1e14;
 
-// Neighbouring lines mostly share their second.
+// The last result is kept, since neighbouring lines usually have the same time.
 let lastText = '';
 let lastTime: number | undefined;
 

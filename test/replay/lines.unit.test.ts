@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { MAX_LINE, parseLine } from '../../src/command/replay/log/line.js';
+import { MAX_LINE } from '../../src/command/replay/log/lines.js';
 import { parseTime } from '../../src/command/replay/log/time.js';
-import { commonTime } from './logs.js';
+import { commonTime, parseLine } from './logs.js';
 
 const TIME = Date.UTC(2025, 0, 29, 10, 0, 13);
 const STAMP = '[29/Jan/2025:10:00:13 +0000]';
@@ -20,7 +20,6 @@ describe('the common and combined formats', () => {
     ['a virtual host', `x.example:443 203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12 "-" "-"`],
     ["syslog's prefix", `Jan 29 10:00:13 web nginx[7]: 203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12`],
     ['a coloured prefix', `\u001b[36mweb-1  | \u001b[0m203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12`],
-    ['forwarded addresses', `192.0.2.1, 203.0.113.7 - - ${STAMP} "GET /a HTTP/1.1" 200 12`],
     ['another zone', '203.0.113.7 - - [29/Jan/2025:15:30:13 +0530] "GET /a HTTP/1.1" 200 12'],
     ['an ISO time', '203.0.113.7 - - [2025-01-29T05:00:13-05:00] "GET /a HTTP/1.1" 200 12'],
     ['a forged status in the query', `203.0.113.7 - - ${STAMP} "GET /a?\\"404 HTTP/1.1" 200 12`],
@@ -80,6 +79,9 @@ describe('JSON lines', () => {
     [{ headers: { 'x-api-key': 'k', cookie: 'c' } }],
     [{ request: { headers: { 'X-Api-Key': ['k'] } } }],
     [{ http_x_api_key: 'k' }],
+    [{ 'request_X-Api-Key': 'k' }],
+    [{ 'x-api-key': 'k' }],
+    [{ x_api_key: 'k' }],
   ])('keeps only the wanted headers of %j', (more) => {
     const entry = parseLine(JSON.stringify({ time: iso, address, ...more }), ['x-api-key', 'constructor']);
     expect(entry.headers).toEqual({ 'x-api-key': 'k' });
