@@ -2,7 +2,7 @@
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
 /** A call to `fetch`, kept so that it can be sent later, and perhaps again. */
-export interface Call {
+export interface FetchCall {
   readonly url: URL;
   /** In upper case. */
   readonly method: string;
@@ -15,8 +15,8 @@ export interface Call {
 
 const IDEMPOTENT_METHODS = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE', 'QUERY'];
 
-/** Takes `fetch`'s arguments as they are now: like `fetch`, it lets the caller change them as soon as it returns. */
-export function toCall(input: string | URL | Request, given: RequestInit | undefined): Call {
+/** Copies `fetch`'s arguments, so that the caller may change them as soon as the call returns, as with `fetch`. */
+export function toCall(input: string | URL | Request, given: RequestInit | undefined): FetchCall {
   const request = typeof input === 'object' && 'url' in input ? input : undefined;
   const url = new URL(request?.url ?? String(input), globalThis.document?.baseURI ?? globalThis.location?.href);
   const headers = new Headers(given?.headers ?? request?.headers);
@@ -29,7 +29,7 @@ export function toCall(input: string | URL | Request, given: RequestInit | undef
   const replayable = sendsOwnBody ? !isStreaming(request) : !isStream(init.body);
   const send = (fetch: Fetch): Promise<Response> => {
     if (!sendsOwnBody || !replayable) return fetch(request ?? url.href, init);
-    // Node lets a clone's link to the signal be collected, and naming the signal would reset the referrer.
+    // Node can garbage-collect a clone's link to the signal, so it is passed again. That resets the referrer, so it is too.
     const { referrer, referrerPolicy } = request;
     return fetch(request.clone(), { referrer, referrerPolicy, ...init, signal });
   };
@@ -37,9 +37,9 @@ export function toCall(input: string | URL | Request, given: RequestInit | undef
 }
 
 /** Whether sending the call again after this refusal cannot do its work twice. */
-export function mayResend({ method, headers, replayable }: Call, { status, redirected }: Response): boolean {
-  // A 429 turns a call away before it runs. After a redirect, though, it is the next call that was turned away.
-  const neverRan = status === 429 && !redirected;
+export function mayResend({ method, headers, replayable }: FetchCall, { status, redirected }: Response): boolean {
+  // A 429 or 403 turns a call away before it runs. After a redirect, though, the first call may have run.
+  const neverRan = status !== 503 && !redirected;
   return replayable && (neverRan || IDEMPOTENT_METHODS.includes(method) || headers.has('idempotency-key'));
 }
 
@@ -69,7 +69,7 @@ function isStreaming(request: Request): boolean {
   }
 }
 
-/** Lets go of a body that nobody will read, and so of its connection or buffer. */
+/** Cancels a body that nobody will read, which frees its connection or buffer. */
 export function discard({ body }: Request | Response): void {
   body?.cancel?.().catch(() => {});
 }

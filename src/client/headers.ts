@@ -1,4 +1,5 @@
 import { type Item, parseDictionary, parseList } from 'structured-headers';
+import { readReset, serverTime, toNumber } from './reset-time.js';
 
 /** What a response says is left of the limit that is nearest to running out. */
 export interface Quota {
@@ -6,32 +7,41 @@ export interface Quota {
   readonly remaining: number;
   /** The wait until there is more. 0 if the server did not say. */
   readonly resetAfterMs: number;
-  /** Set where the reset was a timestamp, which is rounded up to a second. */
+  /** Set where the reset was a timestamp that is rounded up to a second. */
   readonly rounded?: boolean;
-  /** Set, beside `rounded`, where this call was the first of its window. */
+  /** Set together with `rounded`, where this call was the first of its window. */
   readonly first?: boolean;
 }
 
 /** All that a response says about when to call again. */
 export interface Advice {
+  /** Whether the server turned the call away for now. */
+  readonly refused: boolean;
   readonly quota: Quota | undefined;
   /** Above 0, if there is one. */
   readonly retryAfterMs: number | undefined;
 }
 
-const SECOND_MS = 1000;
-
-/** `X-RateLimit-Reset` is seconds from now, epoch seconds or epoch milliseconds. Only its size tells which. */
-const MIN_EPOCH_SECONDS = 1e9;
-const MIN_EPOCH_MS = 1e12;
+/** Vendors put their name before `ratelimit`, and a unit or a period on either side of `remaining`. */
+const REMAINING_HEADER = /rate-?limit(-.+)?-remaining(-|$)/;
+const RESET_HEADER = /rate-?limit-reset(-after)?$/;
+const RETRY_HEADER = /(^|-)retry-after$/;
+const RETRY_MS_HEADER = /(^|-)retry-after-ms$/;
 
 /** Reads a response's headers, of every style. What is malformed counts as absent. `now` is epoch milliseconds. */
-export function readAdvice(headers: Headers, now: number): Advice {
+export function readAdvice({ status, headers }: Pick<Response, 'status' | 'headers'>, now: number): Advice {
+  const serverNow = serverTime(headers, now);
   const fromCache = (toNumber(headers.get('age')) ?? 0) > 0;
-  return {
-    quota: fromCache ? undefined : (readCombined(headers) ?? readDraft6(headers) ?? readLegacy(headers, now)),
-    retryAfterMs: readRetryAfter(headers, now),
-  };
+  const quota = fromCache ? undefined : (readCombined(headers, serverNow) ?? readSeparate(headers, serverNow));
+  const toWaitMs = (text: string): number | undefined => readReset(text, serverNow)?.afterMs;
+  const retryAfterMs =
+    longestWait(headers, RETRY_MS_HEADER, toNumber) ??
+    longestWait(headers, RETRY_HEADER, toWaitMs) ??
+    (status === 429 && quota === undefined ? longestWait(headers, RESET_HEADER, toWaitMs) : undefined);
+  // GitHub and others refuse with 403. Without these signs, a 403 is about permission.
+  const limited =
+    status === 403 && (headers.has('retry-after') || retryAfterMs !== undefined || quota?.remaining === 0);
+  return { refused: status === 429 || status === 503 || limited, quota, retryAfterMs };
 }
 
 /** The quota that allows fewer calls, or as few for longer. */
@@ -40,74 +50,74 @@ export function tighter(one: Quota, other: Quota): Quota {
   return one.resetAfterMs > other.resetAfterMs ? one : other;
 }
 
-function readRetryAfter(headers: Headers, now: number): number | undefined {
-  const text = headers.get('retry-after');
-  const seconds = toNumber(text);
-  const date = toDate(text);
-  const waitMs = date === undefined ? (seconds ?? 0) * SECOND_MS : date - serverTime(headers, now);
-  return waitMs > 0 ? waitMs : undefined;
-}
-
-/** `RateLimit`: a dictionary in draft 7, and since then a list with an item for each limit. */
-function readCombined(headers: Headers): Quota | undefined {
-  const text = headers.get('ratelimit');
-  if (text === null) return undefined;
-  const fields = parsed(parseDictionary, text);
-  if (fields?.has('remaining')) return toQuota(fields.get('remaining')?.[0], fields.get('reset')?.[0]);
-  const quotas = (parsed(parseList, text) ?? []).flatMap(([, parameters]) => readItem(parameters) ?? []);
+function tightest(quotas: readonly Quota[]): Quota | undefined {
   return quotas.length > 0 ? quotas.reduce(tighter) : undefined;
 }
 
+/** The longest wait above 0 in the headers whose names match. */
+function longestWait(headers: Headers, names: RegExp, toMs: (text: string) => number | undefined): number | undefined {
+  let longestMs = 0;
+  headers.forEach((value, name) => {
+    if (names.test(name)) for (const text of valuesOf(value)) longestMs = Math.max(longestMs, toMs(text) ?? 0);
+  });
+  return longestMs > 0 ? longestMs : undefined;
+}
+
+/** A header has several values if it lists several limits, or was sent twice. Parameters such as `;w=60` are dropped. */
+function valuesOf(header: string | null): string[] {
+  // The comma after the weekday of a date does not end a value.
+  return header?.split(/(?<!day|mon|tue|wed|thu|fri|sat|sun),/i).map((value) => value.split(';')[0].trim()) ?? [];
+}
+
+/** `RateLimit`: a dictionary in draft 7, and since then a list with an item for each limit. */
+function readCombined(headers: Headers, serverNow: number): Quota | undefined {
+  const text = headers.get('ratelimit');
+  if (text === null) return undefined;
+  const fields = parsed(parseDictionary, text);
+  if (fields?.has('remaining')) return toQuota(fields.get('remaining')?.[0], fields.get('reset')?.[0], serverNow);
+  return tightest((parsed(parseList, text) ?? []).flatMap(([, parameters]) => readItem(parameters, serverNow) ?? []));
+}
+
 /** Draft 12 renamed `r` and `t` to `a` and `w`, and added `c`, the cost of the call. */
-function readItem(parameters: Item[1]): Quota | undefined {
+function readItem(parameters: Item[1], serverNow: number): Quota | undefined {
   const units = parameters.get('a') ?? parameters.get('r');
   const cost = parameters.get('c');
   const calls = isAmount(units) && isAmount(cost) && cost > 1 ? units / cost : units;
-  return toQuota(calls, parameters.get('w') ?? parameters.get('t'));
+  return toQuota(calls, parameters.get('w') ?? parameters.get('t'), serverNow);
 }
 
-function readDraft6(headers: Headers): Quota | undefined {
-  return toQuota(toNumber(headers.get('ratelimit-remaining')), toNumber(headers.get('ratelimit-reset')));
+/** The styles with one header for what remains and another for the reset: draft 6, and else all the vendors' own. */
+function readSeparate(headers: Headers, serverNow: number): Quota | undefined {
+  const quotas = quotasIn(headers, 'ratelimit-remaining', serverNow);
+  if (quotas.length > 0) return tightest(quotas);
+  headers.forEach((_, name) => {
+    if (REMAINING_HEADER.test(name)) quotas.push(...quotasIn(headers, name, serverNow));
+  });
+  return tightest(quotas);
 }
 
-function readLegacy(headers: Headers, now: number): Quota | undefined {
-  const reset = toNumber(headers.get('x-ratelimit-reset')) ?? 0;
-  const quota = toQuota(toNumber(headers.get('x-ratelimit-remaining')), reset);
-  if (quota === undefined || reset < MIN_EPOCH_SECONDS) return quota;
-  const rounded = reset < MIN_EPOCH_MS;
-  return {
-    remaining: quota.remaining,
-    resetAfterMs: Math.max(0, (rounded ? reset * SECOND_MS : reset) - serverTime(headers, now)),
-    rounded,
-    first: toNumber(headers.get('x-ratelimit-limit')) === quota.remaining + 1,
-  };
+/** A quota for each value of the header `name`. Its reset and its limit are in headers with the matching names. */
+function quotasIn(headers: Headers, name: string, serverNow: number): Quota[] {
+  const sibling = (word: string): string | null => headers.get(name.replace('remaining', word));
+  const resets = valuesOf(sibling('reset-after') ?? sibling('reset'));
+  const limits = valuesOf(sibling('limit')).map(toNumber);
+  return valuesOf(headers.get(name)).flatMap((text, index) => {
+    // In a list of limits, a size of 0 stands for a period that has no limit.
+    if (index > 0 && limits[index] === 0) return [];
+    return toQuota(toNumber(text), resets[index], serverNow, limits[index]) ?? [];
+  });
 }
 
-function toQuota(remaining: unknown, resetSeconds: unknown): Quota | undefined {
-  if (!isAmount(remaining)) return undefined;
-  return { remaining: Math.floor(remaining), resetAfterMs: isAmount(resetSeconds) ? resetSeconds * SECOND_MS : 0 };
-}
-
-/** The time on the server's clock: ours, as far as that falls within the second that `Date` names. */
-function serverTime(headers: Headers, now: number): number {
-  const date = toDate(headers.get('date'));
-  return date === undefined ? now : Math.min(Math.max(now, date), date + SECOND_MS);
+function toQuota(calls: unknown, resetValue: unknown, serverNow: number, limit?: number): Quota | undefined {
+  if (!isAmount(calls)) return undefined;
+  const remaining = Math.min(Math.floor(calls), Number.MAX_SAFE_INTEGER);
+  const reset = readReset(String(resetValue), serverNow);
+  const quota = { remaining, resetAfterMs: reset?.afterMs ?? 0 };
+  return reset?.rounded ? { ...quota, rounded: true, first: limit === remaining + 1 } : quota;
 }
 
 function isAmount(value: unknown): value is number {
   return typeof value === 'number' && value >= 0;
-}
-
-function toNumber(text: string | null): number | undefined {
-  return text !== null && /^\d{1,15}(\.\d{1,9})?$/.test(text) ? Number(text) : undefined;
-}
-
-/** An HTTP date, which starts with a weekday and is in GMT even in the old form that names no zone. */
-function toDate(text: string | null): number | undefined {
-  // Left to itself, Date.parse finds a date in "-5" and in "soon 1".
-  if (text === null || !/^(mon|tue|wed|thu|fri|sat|sun).{16,40}$/i.test(text)) return undefined;
-  const time = Date.parse(/ \d{4}$/.test(text) ? `${text} GMT` : text);
-  return Number.isNaN(time) ? undefined : time;
 }
 
 function parsed<Value>(parse: (text: string) => Value, text: string): Value | undefined {

@@ -12,7 +12,7 @@ export interface CallInfo {
 
 /** A refusal that is about to be retried. */
 export interface RetryEvent extends CallInfo {
-  /** 429 or 503. */
+  /** 429, 503 or 403. */
   readonly status: number;
   /** The attempt that was refused, from 1. */
   readonly attempt: number;
@@ -32,14 +32,14 @@ export interface FetchOptions {
   maxBackoff?: Duration;
   /** Names the quota that a call spends, for an API with one for each token or route. The origin by default. */
   scope?: (call: CallInfo) => string;
-  /** Hears of each retry before its wait. What it throws ends the call. */
+  /** Called before the wait of each retry. If it throws, the call rejects with that error. */
   onRetry?: (event: RetryEvent) => void;
   /** What sends the calls. The global `fetch` by default. */
   fetch?: Fetch;
 }
 
 /** The options, checked and with their defaults. */
-export interface Settings extends Required<Pick<FetchOptions, 'maxAttempts' | 'scope' | 'onRetry' | 'fetch'>> {
+export interface FetchSettings extends Required<Pick<FetchOptions, 'maxAttempts' | 'scope' | 'onRetry' | 'fetch'>> {
   maxWaitMs: number;
   backoffMs: number;
   maxBackoffMs: number;
@@ -49,7 +49,7 @@ const OPTIONS = ['maxAttempts', 'maxWait', 'backoff', 'maxBackoff', 'scope', 'on
 const MAX_ATTEMPTS = 1000;
 
 /** Checks the options. */
-export function toSettings(options: FetchOptions): Settings {
+export function toSettings(options: FetchOptions): FetchSettings {
   checkOptions('createFetch', options, OPTIONS);
   const { maxAttempts = 5, maxWait = '2m', backoff = '500ms', maxBackoff = '30s' } = options;
   // The global is read now, so that `globalThis.fetch = createFetch()` does not call itself.

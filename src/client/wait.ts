@@ -8,7 +8,7 @@ export interface Wait {
   end(): void;
 }
 
-/** Starts a wait of `delayMs`. `onOver` hears at once that it has ended, and whether `signal` was the cause. */
+/** Starts a wait of `delayMs`. `onOver` is called as soon as it ends, and is told whether `signal` ended it. */
 export function startWait(delayMs: number, signal: AbortSignal | undefined, onOver?: (aborted: boolean) => void): Wait {
   signal?.throwIfAborted();
   let end = (): void => {};

@@ -4,7 +4,7 @@ import { readAdvice } from '../../src/client/headers.js';
 
 const NOW = Date.parse('2027-03-01T12:00:00.300Z');
 const SECOND = Math.floor(NOW / 1000);
-const read = (headers, now = NOW) => readAdvice(new Headers(headers), now);
+const read = (headers, now = NOW, status = 200) => readAdvice({ status, headers: new Headers(headers) }, now);
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -63,10 +63,93 @@ describe('the quota', () => {
   });
 });
 
+const TIMES = [
+  ['90', 90_000],
+  ['90.25', 90_250],
+  [SECOND + 90, 89_700],
+  [`${SECOND + 90}.5`, 90_200],
+  [NOW + 90_000, 90_000],
+  [`${NOW + 90_000}000`, 90_000],
+  ['1m30s', 90_000],
+  ['1h0m0.5s', 3_600_500],
+  ['17ms', 17],
+  ['2027-03-01T12:01:30Z', 89_700],
+  ['2027-03-01T13:01:30.300+01:00', 90_000],
+  ['2027-03-01T12:02Z', 119_700],
+  ['2027-03-01 12:01:30', 89_700],
+  ['2027-03-01 12:01:30 UTC', 89_700],
+  ['Mon, 01 Mar 2027 12:01:30 GMT', 89_700],
+  ['Mon Mar 01 2027 13:01:30 GMT+0100 (Central European Standard Time)', 89_700],
+];
+
+describe.each([
+  ['RateLimit-Remaining', 'RateLimit-Reset'],
+  ['X-RateLimit-Remaining', 'X-RateLimit-Reset'],
+  ['X-Rate-Limit-Remaining', 'X-Rate-Limit-Reset'],
+  ['X-RateLimit-Remaining', 'X-RateLimit-Reset-After'],
+  ['x-ratelimit-remaining-requests', 'x-ratelimit-reset-requests'],
+  ['x-ratelimit-remaining-tokens-minute', 'x-ratelimit-reset-tokens-minute'],
+  ['anthropic-ratelimit-requests-remaining', 'anthropic-ratelimit-requests-reset'],
+])('%s with %s', (remaining, reset) => {
+  test('takes a time in any form', () => {
+    vi.stubEnv('TZ', 'Asia/Tokyo');
+    const quotas = TIMES.map(([time]) => read({ [remaining]: '3', [reset]: time }).quota);
+    expect(quotas).toMatchObject(TIMES.map(([, resetAfterMs]) => ({ remaining: 3, resetAfterMs })));
+  });
+});
+
+test.each([
+  [
+    'requests and tokens',
+    {
+      'x-ratelimit-remaining-requests': '9',
+      'x-ratelimit-reset-requests': '1s',
+      'x-ratelimit-remaining-tokens': '0',
+      'x-ratelimit-reset-tokens': '6m0s',
+    },
+    { remaining: 0, resetAfterMs: 360_000 },
+  ],
+  [
+    'a list',
+    { 'X-RateLimit-Remaining': '1, 0', 'X-RateLimit-Reset': '1, 900' },
+    { remaining: 0, resetAfterMs: 900_000 },
+  ],
+  [
+    'a list with an unlimited period',
+    { 'X-RateLimit-Limit': '5, 0', 'X-RateLimit-Remaining': '4, 0', 'X-RateLimit-Reset': '1, 900' },
+    { remaining: 4, resetAfterMs: 1000 },
+  ],
+  ['a parameter', { 'RateLimit-Remaining': '76;w=21600' }, { remaining: 76, resetAfterMs: 0 }],
+  ['an epoch time in draft 8', { RateLimit: `"a";r=1;t=${SECOND + 1}` }, { remaining: 1, resetAfterMs: 700 }],
+])('the tightest quota is found in %s', (_, headers, quota) => {
+  expect(read(headers).quota).toMatchObject(quota);
+});
+
+test.each([-3_600_000, -5000, 5000, 3_600_000])('a clock that is %i ms out never makes a wait too short', (skewMs) => {
+  const { retryAfterMs } = read({ Date: new Date(NOW).toUTCString(), 'Retry-After': SECOND + 10 }, NOW + skewMs);
+  expect(retryAfterMs).toBe(10_000);
+});
+
 describe('Retry-After', () => {
+  test.each(TIMES)('may be %s', (value, waitMs) => {
+    expect(read({ 'Retry-After': value }).retryAfterMs).toBe(waitMs);
+  });
+
+  test.each(['retry-after-ms', 'x-ms-retry-after-ms'])('gives way to the more exact %s', (name) => {
+    expect(read({ 'Retry-After': '1', [name]: '250' }).retryAfterMs).toBe(250);
+  });
+
+  test('is a reset header, on a 429 that has nothing else', () => {
+    expect([429, 403].map((status) => read({ 'X-RateLimit-Reset': '4' }, NOW, status).retryAfterMs)).toEqual([
+      4000,
+      undefined,
+    ]);
+  });
+
   test.each([
     ['7', 7000],
     ['0.5', 500],
+    ['5, 7', 7000],
     ['Mon, 01 Mar 2027 12:00:10 GMT', 9700],
     ['Monday, 01-Mar-27 12:00:10 GMT', 9700],
     ['Mon Mar  1 12:00:10 2027', 9700],
@@ -84,7 +167,6 @@ describe('Retry-After', () => {
     '0x10',
     'NaN',
     'Infinity',
-    '5, 5',
     '9'.repeat(400),
     'Mon, 01 Mar 2021 12:00:10 GMT',
     'Mon, 99 Foo 2027 12:00:10 GMT',

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createFetch } from '../../src/client/index.js';
 import { createLimiter, fixedWindow, tokenBucket } from '../../src/index.js';
 import { fakeServer, finished, reply, times, URL_A, useFakeTime } from './support.js';
@@ -15,6 +15,18 @@ const STYLES = {
     'X-RateLimit-Limit': limit,
     'X-RateLimit-Remaining': remaining,
     'X-RateLimit-Reset': seconds(Date.now() + resetAfterMs),
+  }),
+  gitlab: ({ remaining, resetAfterMs }) => ({
+    'RateLimit-Remaining': remaining,
+    'RateLimit-Reset': seconds(Date.now() + resetAfterMs),
+  }),
+  openai: ({ remaining, resetAfterMs }) => ({
+    'x-ratelimit-remaining-requests': remaining,
+    'x-ratelimit-reset-requests': `${resetAfterMs}ms`,
+  }),
+  anthropic: ({ remaining, resetAfterMs }) => ({
+    'anthropic-ratelimit-requests-remaining': remaining,
+    'anthropic-ratelimit-requests-reset': new Date(seconds(Date.now() + resetAfterMs) * 1000).toISOString(),
   }),
   none: () => ({}),
 };
@@ -74,6 +86,66 @@ test.each(['a sliding window', 'a window from the first hit', 'a window on the c
 test("a wrong guess at the window's length costs one refusal, once", async () => {
   const limit = fixedWindow({ limit: 50, window: '10s' });
   expect(await crowd({ limit, style: 'legacy' })).toMatchObject({ refusals: 1, failures: 0 });
+});
+
+test.each(['gitlab', 'openai', 'anthropic'])("%s's headers pace calls with no refusal", async (style) => {
+  expect(await crowd({ limit: '10/2s', style, count: 40 })).toMatchObject({ refusals: 0, failures: 0 });
+});
+
+describe('calls that cannot go within maxWait are no burst', () => {
+  const refusing = () => fakeServer(() => reply(429, { 'Retry-After': '180' }), 10);
+
+  test('those in line behind a refusal are not sent, and get a 429 that says so', async () => {
+    const server = refusing();
+    const fetch = createFetch({ fetch: server.fetch });
+    const [first, ...others] = await finished(times(300, () => fetch(URL_A)));
+    expect(server.times).toEqual([0]);
+    expect(first.headers.has('headgate-not-sent')).toBe(false);
+    for (const { status, url, headers } of others) {
+      expect([status, url, headers.get('retry-after'), headers.get('headgate-not-sent')]).toEqual([
+        429,
+        URL_A,
+        '180',
+        'true',
+      ]);
+    }
+    expect((await others[0].json()).detail).toMatch(/not sent/);
+  });
+
+  test('a program that keeps calling reaches the server less and less often', async () => {
+    const server = refusing();
+    const fetch = createFetch({ fetch: server.fetch });
+    await finished(times(2000, (index) => sleep(index * 10).then(() => fetch(URL_A))));
+    expect(server.times.map((time) => Math.floor(time / 1000))).toEqual([0, 0, 1, 3, 7, 15]);
+  });
+
+  test('a quota that is spent for an hour costs one refusal', async () => {
+    expect(await crowd({ limit: '50/1h', count: 300 })).toMatchObject({ refusals: 1, failures: 250 });
+  });
+
+  test.each([5000, 5010, 5100, 5110, 5500])(
+    'a long line that reaches a maxWait of %i ms is not sent at once',
+    async (ms) => {
+      const { refusals, failures } = await crowd({ limit: '5/1s', count: 300, options: { maxWait: `${ms}ms` } });
+      expect(refusals).toBeLessThanOrEqual(5);
+      expect(failures).toBeLessThanOrEqual(275);
+    },
+  );
+
+  test('once a call passes in spite of the wait, the rest follow', async () => {
+    const server = fakeServer((n) => (n === 0 ? reply(429, { 'Retry-After': '9999' }) : reply(200)), 10);
+    const fetch = createFetch({ fetch: server.fetch });
+    await finished(fetch(URL_A));
+    const responses = await finished(times(100, () => fetch(URL_A)));
+    expect(responses.every(({ ok }) => ok)).toBe(true);
+    expect(server.times.at(-1)).toBeLessThan(150);
+  });
+
+  test('with no wait allowed, an origin that names no limit gets every call', async () => {
+    const server = fakeServer(() => reply(200), 50);
+    const fetch = createFetch({ fetch: server.fetch, maxWait: '0s' });
+    expect((await finished(times(20, () => fetch(URL_A)))).every(({ ok }) => ok)).toBe(true);
+  });
 });
 
 test('the tighter of two limits sets the pace', async () => {

@@ -11,7 +11,7 @@ function refusing(count, status, headers, options = {}) {
 }
 
 describe('waiting', () => {
-  test.each([429, 503])('after a %i lasts as long as Retry-After says', async (status) => {
+  test.each([429, 503, 403])('after a %i lasts as long as Retry-After says', async (status) => {
     const { fetch, times } = refusing(2, status, { 'Retry-After': '7' });
     expect((await finished(fetch(URL_A))).status).toBe(200);
     expect(times).toEqual([0, 7000, 14_000]);
@@ -62,6 +62,24 @@ describe('giving up returns the last refusal', () => {
     expect((await fetch(URL_A)).status).toBe(200);
     expect(times).toEqual([0, 0]);
   });
+});
+
+describe('a 403', () => {
+  test('with nothing remaining holds all calls until the reset, and a POST is sent again', async () => {
+    const reset = Math.ceil(START / 1000) + 20;
+    const { fetch, times: sent } = refusing(1, 403, { 'X-RateLimit-Remaining': '0', 'X-RateLimit-Reset': reset });
+    const responses = await finished(times(3, () => fetch(URL_A, { method: 'POST' })));
+    expect(responses.map(({ status }) => status)).toEqual([200, 200, 200]);
+    expect(sent).toEqual([0, 20_700, 20_700, 20_700]);
+  });
+
+  test.each([{}, { 'X-RateLimit-Remaining': '7' }])(
+    'with %j is about permission, and is passed on',
+    async (headers) => {
+      const { fetch, times } = refusing(1, 403, headers);
+      expect([(await fetch(URL_A)).status, times.length]).toEqual([403, 1]);
+    },
+  );
 });
 
 test.each([200, 400, 500, 502])('a %i is not retried', async (status) => {
