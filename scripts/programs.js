@@ -45,7 +45,10 @@ const tiers = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(TIER
 const unknown = tiers.find((tier) => !Object.hasOwn(TIERS, tier));
 if (unknown) stop(`There is no tier "${unknown}". The tiers are ${Object.keys(TIERS).join(', ')}.`);
 
-const missing = [...new Set(tiers.flatMap((tier) => TIERS[tier].programs))].filter((program) => !has(program));
+const needed = new Set(tiers.flatMap((tier) => TIERS[tier].programs));
+if (needed.delete('better-sqlite3')) await import('./sqlite-addon.js');
+
+const missing = [...needed].filter((program) => !has(program));
 if (missing.length > 0) {
   const command = installCommand(missing);
   const byHand = `The tests need ${missing.join(', ')}. Run:\n\n  ${command}\n`;

@@ -1,4 +1,4 @@
-// The tiers of the tests. A file named `x.unit.test.ts`, `x.redis.test.ts` or `x.system.test.ts` is in that tier.
+// The tiers of the tests. A file named `x.unit.test.ts`, `x.redis.test.ts` and so on is in that tier.
 // Any other file is in the tiers that list its folder, or in `system` if none does.
 
 /** For each tier: its folders under test/, the programs that it starts, and its environment. */
@@ -13,6 +13,11 @@ export const TIERS = {
     folders: ['limiter', 'redis', 'stores'],
     programs: ['redis-server'],
     env: { STORES: 'redis' },
+  },
+  sql: {
+    folders: ['sql', 'stores'],
+    programs: ['better-sqlite3'],
+    env: { STORES: 'sqlite' },
   },
   // Runs the built package, and real frameworks, gateways and browsers.
   system: {

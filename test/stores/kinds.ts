@@ -2,6 +2,7 @@
 import { memoryStore } from '../../src/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';
 import { remoteStore } from '../../src/stores/remote/index.js';
+import { sqliteStore } from '../../src/stores/sqlite/index.js';
 import { startRedis } from '../support/redis.js';
 import { mapBackend } from './map-backend.js';
 
@@ -19,6 +20,18 @@ async function startRedisKinds() {
       clients['node-redis'].destroy();
       await server.stop();
     },
+  };
+}
+
+/** A prefix as the name of a table. */
+const tableOf = (prefix) => prefix.replace(':', '');
+
+async function startSqliteKinds() {
+  const { default: Database } = await import('better-sqlite3');
+  const database = new Database(':memory:');
+  return {
+    open: (_, options, prefix) => sqliteStore({ database, table: tableOf(prefix), ...options }),
+    stop: () => database.close(),
   };
 }
 
@@ -41,4 +54,5 @@ function startLocalKinds() {
 export const FAMILIES = {
   memory: { kinds: ['memory', 'map'], start: startLocalKinds },
   redis: { kinds: ['ioredis', 'node-redis'], start: startRedisKinds },
+  sqlite: { kinds: ['better-sqlite3'], start: startSqliteKinds },
 };

@@ -73,7 +73,7 @@ export interface Backend {
   /** Calls `listener` whenever a connection becomes ready, which ends an outage sooner. */
   onReady?(listener: () => void): void;
   /** The space that the store uses. */
-  usedBytes?(): Promise<number>;
+  usedBytes?(signal: AbortSignal): Promise<number>;
   /** Stops the backend's own timers. It leaves the user's client open. */
   close?(): void | Promise<void>;
 }

@@ -16,7 +16,8 @@ export type {
   ResetCall,
   StoreResult,
 } from '../call.js';
-export { type AppliedBatch, applyBatch, type RowWrite, rowKeysOf } from '../rows/apply-batch.js';
+export { type AppliedBatch, applyBatch, type RowWrite, type StoredRows } from '../rows/apply-batch.js';
+export { rowKeysOf } from '../rows/keys.js';
 export { type Backend, type Batch, type BatchResult, type Obstacle, ShardsChanged } from './backend.js';
 export type { StoreLogger } from './health.js';
 export type { SharedStoreOptions };

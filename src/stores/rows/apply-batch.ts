@@ -1,4 +1,4 @@
-import { escapeName } from '../../common/text.js';
+import type { Algorithm } from '../../limits/algorithm.js';
 import { algorithmOf } from '../../limits/algorithms.js';
 import type { LimitResult, LimitSet } from '../call.js';
 import { applyCall, type State } from '../local/apply-call.js';
@@ -6,10 +6,11 @@ import { Counter } from '../local/counter.js';
 import { Penalties } from '../local/penalty.js';
 import { type Batch, type BatchResult, RECEIPT_TTL_MS } from '../remote/backend.js';
 import { decodeRow, encodeRow } from './codec.js';
-import { LoadedRows, PENALTY_ROWS, type RowWrite } from './loaded-rows.js';
+import { prefixesOf, receiptKeyOf } from './keys.js';
+import { LoadedRows, PENALTY_ROWS, type RowWrite, type StoredRows } from './loaded-rows.js';
 import { receiptOf, resultsIn } from './receipt.js';
 
-export type { RowWrite };
+export type { RowWrite, StoredRows };
 
 /** What {@link applyBatch} gives. */
 export interface AppliedBatch {
@@ -19,58 +20,58 @@ export interface AppliedBatch {
   readonly result: BatchResult;
 }
 
-// The keys of rows, which docs/row-format.md describes. What a release has stored must stay readable.
-const receiptKey = ({ sender }: Batch): string => `:receipt:${sender}`;
-const prefixOf = ({ name }: LimitSet, state: string): string => `${escapeName(name)}:${state}:`;
-const PENALTY = 'penalty';
-
 /**
- * The keys of all rows that a batch may read or write, each once. They are sorted, so that processes which lock them
- * in this order cannot deadlock.
- */
-export function rowKeysOf(batch: Batch): string[] {
-  const keys = new Set([receiptKey(batch)]);
-  for (const { claims } of batch.calls) {
-    for (const { limitSet, key } of claims) {
-      keys.add(prefixOf(limitSet, PENALTY) + key);
-      for (const { stateId } of limitSet.limits) keys.add(prefixOf(limitSet, stateId) + key);
-    }
-  }
-  return [...keys].sort();
-}
-
-/**
- * Does all the work of a backend that keeps rows of bytes. Lock the rows of {@link rowKeysOf}, and pass those that exist
+ * Does all the work of a backend that keeps rows of bytes. Lock the rows of `rowKeysOf`, and pass those that exist
  * as `stored`. `time` is the database's, in epoch milliseconds, read after the locks were taken.
  */
-export function applyBatch(batch: Batch, stored: ReadonlyMap<string, Uint8Array>, time: number): AppliedBatch {
-  const now = batch.time ?? Math.floor(time);
-  const key = receiptKey(batch);
+export function applyBatch(batch: Batch, stored: StoredRows, time: number): AppliedBatch {
+  const key = receiptKeyOf(batch);
   const receipt = decodeRow(stored.get(key));
   if (receipt[0] >= batch.sequence) {
     const results = receipt[0] === batch.sequence ? resultsIn(receipt, batch.calls) : undefined;
-    return { writes: [], result: { time: now, results } };
+    return { writes: [], result: { time: timeOf(batch, time), results } };
   }
+  const { writes, result } = applyCalls(batch, stored, time);
+  const value = encodeRow(receiptOf(batch.sequence, result));
+  const expiresAt = Math.ceil(result.time) + RECEIPT_TTL_MS;
+  return { writes: [...writes, { key, value, expiresAt, isNew: receipt.length === 0 }], result };
+}
 
+/** {@link applyBatch} without a receipt, for a database in this process, whose answer cannot be lost on its way. */
+export function applyCalls(batch: Batch, stored: StoredRows, time: number): AppliedBatch {
+  const now = timeOf(batch, time);
   const rows = new LoadedRows(stored);
   const states = new Map<LimitSet, State>();
   const stateOf = (limitSet: LimitSet): State => {
-    const state = states.get(limitSet) ?? stateIn(rows, limitSet);
-    states.set(limitSet, state);
+    let state = states.get(limitSet);
+    if (state === undefined) {
+      state = stateIn(rows, limitSet);
+      states.set(limitSet, state);
+    }
     return state;
   };
   const results = now > batch.deadline ? undefined : batch.calls.map((call) => applyCall(call, stateOf, now));
-  const result = { time: now, results };
-  const value = encodeRow(receiptOf(batch.sequence, result));
-  return { writes: [...rows.writes(now), { key, value, expiresAt: now + RECEIPT_TTL_MS }], result };
+  return { writes: rows.writes(now), result: { time: now, results } };
 }
 
+function timeOf(batch: Batch, databaseTime: number): number {
+  return batch.time ?? Math.floor(databaseTime);
+}
+
+/** Kept from batch to batch, because a calendar quota remembers the period that it worked out. */
+const algorithmsBySet = new WeakMap<LimitSet, readonly Algorithm[]>();
+
 function stateIn(rows: LoadedRows, limitSet: LimitSet): State {
-  const counters = limitSet.limits.map((limit) => {
-    const algorithm = algorithmOf(limit);
-    return new SharedCounter(algorithm, rows.table(prefixOf(limitSet, limit.stateId), algorithm));
-  });
-  return { counters, penalties: new Penalties(rows.table(prefixOf(limitSet, PENALTY), PENALTY_ROWS)) };
+  const { penalty, counts } = prefixesOf(limitSet);
+  let algorithms = algorithmsBySet.get(limitSet);
+  if (algorithms === undefined) {
+    algorithms = limitSet.limits.map(algorithmOf);
+    algorithmsBySet.set(limitSet, algorithms);
+  }
+  return {
+    counters: algorithms.map((algorithm, index) => new SharedCounter(algorithm, rows.table(counts[index], algorithm))),
+    penalties: new Penalties(rows.table(penalty, PENALTY_ROWS)),
+  };
 }
 
 /** A counter whose results also say when the next unit is free, which other processes cannot work out. */

@@ -2,14 +2,25 @@ import type { Algorithm, Rows } from '../../limits/algorithm.js';
 import { PENALTY_WIDTH, penaltyExpiresAt } from '../local/penalty.js';
 import type { RowTable } from '../local/row-table.js';
 import { decodeRow, encodeRow } from './codec.js';
+import { rowKeyOf } from './keys.js';
+
+/** The expiry of a row that is kept for good. It fits an integer column. */
+export const LATEST_EXPIRY = Number.MAX_SAFE_INTEGER;
+
+/** Gives the bytes of a row, or undefined if it does not exist. A `Map` fits. Each row is asked for once. */
+export interface StoredRows {
+  get(key: string): Uint8Array | undefined;
+}
 
 /** A row to write back. */
 export interface RowWrite {
   readonly key: string;
   /** Undefined if the row must be deleted. */
   readonly value: Uint8Array | undefined;
-  /** The row may be deleted from this time on, in epoch milliseconds on the store's clock. */
+  /** The row may be deleted from this time on, in whole epoch milliseconds on the store's clock. */
   readonly expiresAt: number;
+  /** Whether the row held nothing before. */
+  readonly isNew: boolean;
 }
 
 /** How one kind of row is turned into numbers, and back. */
@@ -40,6 +51,10 @@ class LoadedRow implements Rows {
     kind.load(this, 0, numbers);
   }
 
+  get isBlank(): boolean {
+    return this.cells[0] === -Infinity && this.cells.every((cell, index) => index === 0 || cell === 0);
+  }
+
   listOf(): number[] | undefined {
     return this.#list;
   }
@@ -51,58 +66,83 @@ class LoadedRow implements Rows {
   listResized(): void {}
 }
 
+/** What a batch knows of one row key. */
+interface Entry {
+  readonly rowKey: string;
+  /** The numbers that are stored. */
+  readonly before: readonly number[];
+  /** Undefined if the row is missing, or has been deleted. */
+  row: LoadedRow | undefined;
+}
+
+/** The rows under one prefix, as one limit sees them. Limits that share their counts share `entries`. */
+class LoadedTable implements RowTable {
+  rows!: Rows;
+
+  constructor(
+    private readonly stored: StoredRows,
+    private readonly entries: Map<string, Entry>,
+    private readonly prefix: string,
+    private readonly kind: RowKind,
+  ) {}
+
+  find(key: string): number {
+    const { row } = this.#entryOf(key);
+    if (row === undefined) return -1;
+    row.kind = this.kind;
+    this.rows = row;
+    return 0;
+  }
+
+  add(key: string): number {
+    this.#entryOf(key).row = new LoadedRow(this.kind, []);
+    return this.find(key);
+  }
+
+  delete(key: string): void {
+    this.#entryOf(key).row = undefined;
+  }
+
+  #entryOf(key: string): Entry {
+    let entry = this.entries.get(key);
+    if (entry === undefined) {
+      const rowKey = rowKeyOf(this.prefix, key);
+      const before = decodeRow(this.stored.get(rowKey));
+      const row = before.length > 0 ? new LoadedRow(this.kind, before) : undefined;
+      // A row that could not be loaded counts as missing.
+      entry = { rowKey, before, row: row?.isBlank ? undefined : row };
+      this.entries.set(key, entry);
+    }
+    return entry;
+  }
+}
+
 /** The rows that one batch has read, and what it has made of them. */
 export class LoadedRows {
-  /** By row key. `row` is undefined once the row has been deleted. */
-  readonly #used = new Map<string, { before: readonly number[]; row: LoadedRow | undefined }>();
+  /** By prefix, and then by the limiter's key. */
+  readonly #entries = new Map<string, Map<string, Entry>>();
 
-  constructor(private readonly stored: ReadonlyMap<string, Uint8Array>) {}
+  constructor(private readonly stored: StoredRows) {}
 
   /** The rows whose keys start with `prefix`. */
   table(prefix: string, kind: RowKind): RowTable {
-    const table = {
-      rows: undefined as unknown as Rows,
-      find: (key: string): number => {
-        const row = this.#find(prefix + key, kind);
-        if (row === undefined) return -1;
-        row.kind = kind;
-        table.rows = row;
-        return 0;
-      },
-      add: (key: string): number => {
-        table.rows = this.#replace(prefix + key, new LoadedRow(kind, []));
-        return 0;
-      },
-      delete: (key: string): void => this.#replace(prefix + key, undefined),
-    };
-    return table;
+    const entries = this.#entries.get(prefix) ?? new Map<string, Entry>();
+    this.#entries.set(prefix, entries);
+    return new LoadedTable(this.stored, entries, prefix, kind);
   }
 
   /** The rows that have changed. A refusal or a peek changes none. */
   writes(now: number): RowWrite[] {
     const writes: RowWrite[] = [];
-    for (const [key, { before, row }] of this.#used) {
-      const after = row?.kind.save(row, 0) ?? [];
-      if (after.length === before.length && after.every((number, index) => number === before[index])) continue;
-      const value = after.length > 0 ? encodeRow(after) : undefined;
-      writes.push({ key, value, expiresAt: Math.max(now, row?.kind.expiresAt(row, 0, now) ?? now) });
+    for (const entries of this.#entries.values()) {
+      for (const { rowKey, before, row } of entries.values()) {
+        const after = row?.kind.save(row, 0) ?? [];
+        if (after.length === before.length && after.every((number, index) => number === before[index])) continue;
+        const value = after.length > 0 ? encodeRow(after) : undefined;
+        const expiresAt = Math.ceil(Math.min(LATEST_EXPIRY, Math.max(now, row?.kind.expiresAt(row, 0, now) ?? now)));
+        writes.push({ key: rowKey, value, expiresAt, isNew: before.length === 0 });
+      }
     }
     return writes;
-  }
-
-  #find(key: string, kind: RowKind): LoadedRow | undefined {
-    const used = this.#used.get(key);
-    if (used !== undefined || !this.stored.has(key)) return used?.row;
-    const numbers = decodeRow(this.stored.get(key));
-    const row = new LoadedRow(kind, numbers);
-    // A row that could not be loaded counts as missing.
-    const loaded = row.cells.some((cell, index) => cell !== (index === 0 ? -Infinity : 0)) ? row : undefined;
-    this.#used.set(key, { before: loaded === undefined ? [] : numbers, row: loaded });
-    return loaded;
-  }
-
-  #replace<Row extends LoadedRow | undefined>(key: string, row: Row): Row {
-    this.#used.set(key, { before: this.#used.get(key)?.before ?? decodeRow(this.stored.get(key)), row });
-    return row;
   }
 }
