@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Ranking } from '../../src/command/replay/ranking.js';
-import { Timeline } from '../../src/command/replay/timeline.js';
+import { CountsOverTime } from '../../src/command/replay/timeline.js';
 import { START } from './logs.js';
 
 test('a ranking stays small in a crowd, and keeps the refused and the busy', () => {
@@ -28,7 +28,7 @@ test('a timeline has each request in its own step, however long the log', () => 
   fc.assert(
     fc.property(offsetsMs, (offsets) => {
       const times = offsets.map((offset) => START + offset).sort((one, other) => one - other);
-      const timeline = new Timeline();
+      const timeline = new CountsOverTime();
       for (const time of times) timeline.add(time, time % 2 ? 'refused' : 'allowed');
       const steps = timeline.steps();
       const within = steps.map(({ from }) => {

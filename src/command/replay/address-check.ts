@@ -1,7 +1,7 @@
 import { parseAddress } from '../../http/identity/address.js';
 import { toRanges } from '../../http/identity/ranges.js';
 import { figure } from '../../policy/describe.js';
-import { type Entry, FORWARDED_FOR } from './log/entry.js';
+import { FORWARDED_FOR, type LogEntry } from './log/entry.js';
 
 /** The first requests are all looked at, and after them a sample, since parsing an address is slow. */
 const ALL_UP_TO = 200;
@@ -21,7 +21,7 @@ export class AddressCheck {
   /** `forwarded` says that the clients are found in a forwarding header. */
   constructor(private readonly forwarded: boolean) {}
 
-  add({ address, chained, headers }: Entry): void {
+  add({ address, chained, headers }: LogEntry): void {
     if (chained) this.#chained++;
     if (++this.#requests > ALL_UP_TO && this.#requests % SAMPLE_EVERY !== 0) return;
     this.#sample.size++;

@@ -1,7 +1,7 @@
 import { describeDuration, figure } from '../../policy/describe.js';
 import { AddressCheck } from './address-check.js';
 import { disordered } from './log/clock-steps.js';
-import type { Entry } from './log/entry.js';
+import type { LogEntry } from './log/entry.js';
 import type { Log } from './log/log.js';
 import type { Simulation } from './simulation.js';
 
@@ -32,7 +32,7 @@ export class Caveats {
   }
 
   /** Notes a request before it is decided. Throws once the log proves too disordered to give true figures. */
-  add(entry: Entry, now: number): void {
+  add(entry: LogEntry, now: number): void {
     const { time, path, status, headers } = entry;
     this.#addresses.add(entry);
     this.#requests++;

@@ -2,7 +2,7 @@
 export type Fate = 'allowed' | 'refused' | 'shadowRefused';
 
 /** What became of some requests. */
-export interface Counts {
+export interface RequestCounts {
   requests: number;
   refused: number;
   /** Those allowed that a shadow rule would have refused. */
@@ -10,12 +10,12 @@ export interface Counts {
 }
 
 /** Counts of nothing. */
-export function noCounts(): Counts {
+export function noCounts(): RequestCounts {
   return { requests: 0, refused: 0, shadowRefused: 0 };
 }
 
 /** Counts one more request. */
-export function count(counts: Counts, fate: Fate): void {
+export function count(counts: RequestCounts, fate: Fate): void {
   counts.requests++;
   if (fate === 'refused') counts.refused++;
   else if (fate === 'shadowRefused') counts.shadowRefused++;

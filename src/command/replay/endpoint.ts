@@ -1,4 +1,4 @@
-import type { Entry } from './log/entry.js';
+import type { LogEntry } from './log/entry.js';
 
 /** A number, or a segment that is long, has a digit and is no file name: a UUID, a hash or a token. */
 const ID = /\/(?:\d+|(?=[\w=~+%-]*\d)[\w=~+%-]{20,}|eyJ[\w.-]{20,})(?=[/;]|$)/g;
@@ -8,7 +8,7 @@ const PARAMETERS = /;[^/]*/g;
 const MAY_HAVE_EITHER = /[\d;]|eyJ/;
 
 /** What a request is listed under: `GET /users/:id`. Ids would split one endpoint into many, and may be secrets. */
-export function endpointOf({ method = '?', path }: Entry): string {
+export function endpointOf({ method = '?', path }: LogEntry): string {
   if (path === undefined) return '(garbled request)';
   return `${method} ${MAY_HAVE_EITHER.test(path) ? path.replace(PARAMETERS, '').replace(ID, '/:id') : path}`;
 }

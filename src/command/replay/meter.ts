@@ -4,7 +4,7 @@ import { type Limit, MAX_UNITS, withSize } from '../../limits/limit.js';
 import { slidingWindow } from '../../limits/sliding-window.js';
 import { describeLimit, opensAtFirstHit } from '../../policy/describe.js';
 import type { FastPath, Store } from '../../stores/store.js';
-import type { Usage } from './report/report.js';
+import type { LimitUsage } from './report/report.js';
 
 /** Sizes below this are counted one by one, and larger ones by their first three digits. */
 const EXACT_BELOW = 1000;
@@ -18,9 +18,9 @@ export interface Demand {
   readonly cost: number;
   /** Whether the rule was charged for it. */
   readonly charged: boolean;
-  /** Whether its response keeps a charge. One that does not needs room all the same, as it is charged up front. */
+  /** Whether the charge is kept after the response. A refunded request needs room too, since it is charged first. */
   readonly counted: boolean;
-  /** What to call the one whom the rule counted. */
+  /** The name of the client that the rule counted. */
   readonly client: string;
 }
 
@@ -32,13 +32,13 @@ export interface Metered {
 }
 
 /**
- * Measures the size that each request needed a limit to have. The limit itself cannot say, since it stops counting
- * when it is full, so a twin with the same algorithm and ample room counts too.
+ * Measures how large a limit would have to be to admit each request. The limit itself stops counting when it is full,
+ * so the requests are also counted in its twin: a limit with the same algorithm that is too large to fill.
  */
 export class Meter {
   readonly #metered: Metered;
   readonly #twin: FastPath;
-  /** Whether the twin can count only what the limit did not, which spares it nearly all clients. */
+  /** Whether the twin needs to count only what the limit did not. It then holds very few clients. */
   readonly #shared: boolean;
   readonly #requestsBySize = new Map<number, number>();
   #requests = 0;
@@ -68,7 +68,7 @@ export class Meter {
     if (size > this.#peak.size) this.#peak = { size, at: twin.at, client };
   }
 
-  usage(): Usage {
+  usage(): LimitUsage {
     const { limit, tier } = this.#metered;
     return {
       limit: describeLimit(limit),

@@ -1,9 +1,9 @@
 import { detach } from '../../common/text.js';
 import { TopKeys } from '../../common/top-keys.js';
-import { type Counts, count, type Fate, noCounts } from './counts.js';
+import { count, type Fate, noCounts, type RequestCounts } from './counts.js';
 
 /** The counts of one client or endpoint. */
-export interface RankingRow extends Counts {
+export interface RankingRow extends RequestCounts {
   name: string;
 }
 
@@ -12,15 +12,15 @@ const MAX_NAME_LENGTH = 200;
 /** Used only to choose which names to forget: one refusal counts for more than all the requests of an ordinary client. */
 const REFUSAL_WEIGHT = 2 ** 20;
 
-const weightOf = ({ requests, refused, shadowRefused }: Counts): number =>
+const weightOf = ({ requests, refused, shadowRefused }: RequestCounts): number =>
   (refused + shadowRefused) * REFUSAL_WEIGHT + requests;
 
-const byRank = (one: Counts, other: Counts): number =>
+const byRank = (one: RequestCounts, other: RequestCounts): number =>
   other.refused - one.refused || other.shadowRefused - one.shadowRefused || other.requests - one.requests;
 
 /** Counts requests by client or by endpoint, in bounded memory. */
 export class Ranking {
-  readonly #names: TopKeys<Counts>;
+  readonly #names: TopKeys<RequestCounts>;
 
   constructor(maxNames = MAX_NAMES) {
     this.#names = new TopKeys(maxNames, weightOf);

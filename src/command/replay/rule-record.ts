@@ -6,7 +6,7 @@ import type { Store } from '../../stores/store.js';
 import { Meter } from './meter.js';
 import type { RuleReport } from './report/report.js';
 
-/** What one rule has said so far, and what was asked of its limits. */
+/** What one rule has decided so far, and how much of its limits the clients asked for. */
 export class RuleRecord {
   #requests = 0;
   #refused = 0;
@@ -17,14 +17,14 @@ export class RuleRecord {
     private readonly meterStore: Store,
   ) {}
 
-  /** `admitted` and `status` are the request's, and `client` is what to call the one whom the rule counted. */
+  /** `admitted` and `status` are the request's, and `client` is the name of the client that the rule counted. */
   add(result: RuleResult, admitted: boolean, status: number | undefined, client: string): void {
     const { allowed, tier, key, cost, decision } = result;
     this.#requests++;
     if (!allowed) this.#refused++;
     const demand = { key, cost, charged: admitted && allowed, counted: this.#counts(status), client };
     const meters = this.#metersByTier.get(tier) ?? this.#addMeters(tier);
-    // `limits` is built when read, and a lone limit needs none.
+    // Reading `limits` builds an array. With one limit, the decision itself has the same figures.
     const standings = meters.length === 1 ? [decision] : decision.limits;
     for (let at = 0; at < meters.length; at++) meters[at].add(demand, standings[at].remaining);
   }

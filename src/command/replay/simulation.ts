@@ -7,13 +7,13 @@ import { MemoryStore } from '../../stores/memory/index.js';
 import type { Store } from '../../stores/store.js';
 import { count, type Fate, noCounts } from './counts.js';
 import { endpointOf } from './endpoint.js';
-import type { Entry } from './log/entry.js';
+import type { LogEntry } from './log/entry.js';
 import { Ranking } from './ranking.js';
 import { RuleRecord } from './rule-record.js';
 import { addressOrStandIn, STAND_IN_PREFIX } from './stand-in.js';
-import { Timeline } from './timeline.js';
+import { CountsOverTime } from './timeline.js';
 
-/** What the rules' store may hold, and the meters': some 300,000 and 130,000 keys. */
+/** The sizes of the rules' store and the meters' store: about 300,000 and 130,000 keys. */
 const MAX_BYTES = { rules: 49e6, meters: 21e6 };
 
 /** A policy's engine on a log's clock, and the record of what it decides. */
@@ -21,14 +21,14 @@ export class Simulation {
   /** The time of the latest request, in epoch milliseconds. */
   now = 0;
   readonly counts = noCounts();
-  readonly timeline = new Timeline();
+  readonly timeline = new CountsOverTime();
   readonly endpoints = new Ranking();
   readonly clients = new Ranking();
   readonly rules: ReadonlyMap<string, RuleRecord>;
   readonly #engine: Engine<PlainRequest>;
   readonly #meterStore: Store;
   readonly #forwarded: boolean;
-  /** The address of the latest refusal, kept only where the policy has `refuse`, whose refusals no rule tells of. */
+  /** The address of the latest refusal. The policy's `refuse` list gives no rule result to read the client from. */
   #refusedAddress = '';
 
   /** With `forwarded`, a logged address is a connection's, and `trustProxy` finds the client's. */
@@ -51,8 +51,8 @@ export class Simulation {
     return (await nearly(this.#engine.store, MAX_BYTES.rules)) || nearly(this.#meterStore, MAX_BYTES.meters);
   }
 
-  /** Decides a request at its own time; or now, if that has passed. */
-  decide(entry: Entry): void {
+  /** Decides a request at its own time. The clock never goes back, so a late request is decided at `now`. */
+  decide(entry: LogEntry): void {
     if (entry.time > this.now) this.now = entry.time;
     const request = this.#toRequest(entry);
     // Neither a memory store nor a policy file's functions make a promise.
@@ -63,12 +63,12 @@ export class Simulation {
     this.endpoints.add(endpointOf(entry), fate);
   }
 
-  #toRequest({ method, path, address: peer, headers, caller }: Entry): PlainRequest {
+  #toRequest({ method, path, address: peer, headers, caller }: LogEntry): PlainRequest {
     const address = this.#forwarded ? undefined : addressOrStandIn(peer);
     return { method, path, address, peer, headers, id: caller?.id, tier: caller?.tier };
   }
 
-  #record(check: RequestDecision<PlainRequest, unknown>, { status, address }: Entry, request: PlainRequest): Fate {
+  #record(check: RequestDecision<PlainRequest, unknown>, { status, address }: LogEntry, request: PlainRequest): Fate {
     check.finish(status, undefined);
     const results = check.rules;
     const stoodIn = request.address !== undefined && request.address !== address;

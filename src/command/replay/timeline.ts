@@ -1,7 +1,7 @@
-import { type Counts, count, type Fate, noCounts } from './counts.js';
+import { count, type Fate, noCounts, type RequestCounts } from './counts.js';
 
 /** The counts of one step of time. */
-export interface Step extends Counts {
+export interface Step extends RequestCounts {
   /** When it starts, in ISO 8601. */
   from: string;
 }
@@ -11,11 +11,11 @@ const MAX_STEPS = 360;
 const STEPS_MS = [1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10_800, 21_600, 86_400].map((seconds) => seconds * 1000);
 
 /** Counts over time, in steps that widen as the log goes on. */
-export class Timeline {
+export class CountsOverTime {
   stepMs = STEPS_MS[0];
   /** The first step's number, counting from the epoch. */
   #first = 0;
-  #steps: Counts[] = [];
+  #steps: RequestCounts[] = [];
 
   /** `time` never goes back. */
   add(time: number, fate: Fate): void {
@@ -41,7 +41,7 @@ export class Timeline {
     const wider = STEPS_MS.find((stepMs) => stepMs > this.stepMs) ?? this.stepMs * 2;
     const ratio = wider / this.stepMs;
     const first = Math.floor(this.#first / ratio);
-    const joined: Counts[] = [];
+    const joined: RequestCounts[] = [];
     this.#steps.forEach(({ requests, refused, shadowRefused }, index) => {
       const into = Math.floor((this.#first + index) / ratio) - first;
       joined[into] ??= noCounts();

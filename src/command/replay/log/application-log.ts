@@ -1,6 +1,6 @@
 import { Cache } from '../../../common/cache.js';
 import { detach } from '../../../common/text.js';
-import { bytesOf, type Entry, toStatus } from './entry.js';
+import { bytesOf, type LogEntry, toStatus } from './entry.js';
 import { type Fields, fields } from './json-line.js';
 import { parseTime } from './time.js';
 
@@ -30,12 +30,12 @@ export function isFromApplication(record: Fields): boolean {
 export class ApplicationLog {
   readonly #halves = new Cache<Half>(MAX_HALVES);
   /** Requests that lines have only mentioned. They count only in a log that has no line for a request as such. */
-  readonly #mentioned = new Map<string | Entry, Entry>();
+  readonly #mentioned = new Map<string | LogEntry, LogEntry>();
   #mentionedBytes = 0;
   #hasRequestLines = false;
 
   /** Takes in a record, with the request that it describes if it describes one. Adds new requests to `entries`. */
-  add(record: Fields, entry: Entry | undefined, source: string, entries: Entry[]): void {
+  add(record: Fields, entry: LogEntry | undefined, source: string, entries: LogEntry[]): void {
     const isEnd = record.responseTime !== undefined;
     if (entry === undefined) {
       const status = toStatus(fields(record.res).statusCode);
@@ -54,13 +54,13 @@ export class ApplicationLog {
   }
 
   /** Adds the requests that were only mentioned to `entries`. Call it at the end of the log. */
-  flush(entries: Entry[]): void {
+  flush(entries: LogEntry[]): void {
     for (const entry of this.#mentioned.values()) entries.push(entry);
     this.#mentioned.clear();
     this.#mentionedBytes = 0;
   }
 
-  #addRequest(entry: Entry, entries: Entry[]): void {
+  #addRequest(entry: LogEntry, entries: LogEntry[]): void {
     if (!this.#hasRequestLines) this.#mentioned.clear();
     this.#hasRequestLines = true;
     entries.push(entry);

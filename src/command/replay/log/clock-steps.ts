@@ -1,5 +1,5 @@
 import { HeadgateError } from '../../../common/errors.js';
-import type { Entry } from './entry.js';
+import type { LogEntry } from './entry.js';
 import type { Log } from './log.js';
 
 /** This many late lines in a row mean that the log's clock went back, and not that a few requests were slow. */
@@ -18,14 +18,14 @@ export async function* acrossClockSteps(
   log: Log,
   wantedHeaders: readonly string[],
   settled: () => number,
-): AsyncGenerator<Entry[], void> {
+): AsyncGenerator<LogEntry[], void> {
   let start: number | undefined;
   let reached = -Infinity;
-  const run: Entry[] = [];
+  const run: LogEntry[] = [];
   for await (const batch of log.read(wantedHeaders)) {
     start ??= batch[0].time;
     const lateBefore = settled();
-    const entries: Entry[] = [];
+    const entries: LogEntry[] = [];
     for (const logged of batch) {
       const entry = later(logged, log.setBackMs);
       if (entry.time >= lateBefore) {
@@ -43,12 +43,12 @@ export async function* acrossClockSteps(
   if (run.length > 0) yield run;
 }
 
-function later(entry: Entry, byMs: number): Entry {
+function later(entry: LogEntry, byMs: number): LogEntry {
   return byMs === 0 ? entry : { ...entry, time: entry.time + byMs };
 }
 
 /** Sockets that close together are logged together, each under the time when it opened. */
-function isJumbled(run: readonly Entry[]): boolean {
+function isJumbled(run: readonly LogEntry[]): boolean {
   return run.filter(({ time }, at) => at > 0 && time < run[at - 1].time - SLACK_MS).length > run.length / 10;
 }
 

@@ -1,6 +1,6 @@
 import { detach } from '../../../common/text.js';
 import { parseAddress } from '../../../http/identity/address.js';
-import { type Entry, FORWARDED_FOR, parseRequestLine, toMethod, toStatus } from './entry.js';
+import { FORWARDED_FOR, type LogEntry, parseRequestLine, toMethod, toStatus } from './entry.js';
 import { parseTime } from './time.js';
 
 /** A line with no prefix, user or escape. Nearly all lines are like this, and one match reads them in half the time. */
@@ -19,7 +19,7 @@ const FORWARDED_FOR_FIELD = /\S+(?: "(?:[^"\\]|\\.)*"){2} "([^"]*)"/y;
 const ESCAPE = /\\(?:x([\da-f]{2})|(["\\]))/gi;
 
 /** Reads a line in the common or combined format that has nothing unusual in it, or gives undefined. */
-export function parseUsualLine(line: string, wantedHeaders: readonly string[]): Entry | undefined {
+export function parseUsualLine(line: string, wantedHeaders: readonly string[]): LogEntry | undefined {
   const usual = USUAL.exec(line);
   const time = usual === null ? undefined : parseTime(usual[2]);
   if (usual === null || time === undefined) return undefined;
@@ -35,7 +35,7 @@ export function parseUsualLine(line: string, wantedHeaders: readonly string[]): 
 }
 
 /** Reads any line in the common or combined format, or gives undefined. */
-export function parseCommonLine(line: string, wantedHeaders: readonly string[]): Entry | undefined {
+export function parseCommonLine(line: string, wantedHeaders: readonly string[]): LogEntry | undefined {
   // The client chooses the user field, but its quotes are escaped, so it cannot forge this mark.
   const timeEnd = line.indexOf('] "');
   const timeStart = line.lastIndexOf('[', timeEnd) + 1;
@@ -83,7 +83,7 @@ function asSent(_escape: string, hex: string | undefined, character: string): st
   return byte < 0x80 ? String.fromCharCode(byte) : `%${hex}`;
 }
 
-function forwardedFor(line: string, from: number): Entry['headers'] {
+function forwardedFor(line: string, from: number): LogEntry['headers'] {
   FORWARDED_FOR_FIELD.lastIndex = from;
   const value = FORWARDED_FOR_FIELD.exec(line)?.[1];
   return value === undefined || value === '-' ? undefined : { [FORWARDED_FOR]: detach(value) };

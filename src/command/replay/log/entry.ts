@@ -5,7 +5,7 @@ import { pathOf } from '../../../common/url.js';
 export const FORWARDED_FOR = 'x-forwarded-for';
 
 /** One request in a log. Its strings are copies, so holding it does not hold the log's text in memory. */
-export interface Entry {
+export interface LogEntry {
   /** Epoch milliseconds. */
   readonly time: number;
   /** The client as the log spells it: usually an address, sometimes a host name. */
@@ -25,21 +25,21 @@ export interface Entry {
 }
 
 /** What a request asked for. */
-export type Target = Pick<Entry, 'method' | 'path'>;
+export type RequestTarget = Pick<LogEntry, 'method' | 'path'>;
 
-const GARBLED: Target = { method: undefined, path: undefined };
+const GARBLED: RequestTarget = { method: undefined, path: undefined };
 
 /** A method and a target, which must look like a path unless a protocol follows. */
 const REQUEST_LINE = /^([A-Za-z-]{1,20}) (?:(\S+) HTTP\/[\d.]+|(\/\S*))$/;
 
 /** Reads a request line such as `GET /users?page=2 HTTP/1.1`. */
-export function parseRequestLine(line: string): Target {
+export function parseRequestLine(line: string): RequestTarget {
   const match = REQUEST_LINE.exec(line);
   return match === null ? GARBLED : toTarget(match[1], match[2] ?? match[3]);
 }
 
 /** The target of a request whose method and URL a log gives apart. */
-export function toTarget(method: string | undefined, url: string | undefined): Target {
+export function toTarget(method: string | undefined, url: string | undefined): RequestTarget {
   if (url === undefined) return { method: method && toMethod(method), path: undefined };
   return { method: method && toMethod(method), path: detach(pathOf(url)) || '/' };
 }
@@ -64,7 +64,7 @@ export function withoutPort(peer: string): string {
 const ENTRY_BYTES = 160;
 
 /** Roughly the memory that an entry takes. */
-export function bytesOf({ address, method, path, headers, caller }: Entry): number {
+export function bytesOf({ address, method, path, headers, caller }: LogEntry): number {
   let bytes = ENTRY_BYTES + address.length + (method?.length ?? 0) + (path?.length ?? 0);
   if (caller !== undefined) bytes += ENTRY_BYTES / 2 + caller.id.length + caller.tier.length;
   for (const name in headers) bytes += ENTRY_BYTES / 2 + headers[name].length;

@@ -1,5 +1,5 @@
 import { acrossClockSteps } from './clock-steps.js';
-import { bytesOf, type Entry } from './entry.js';
+import { bytesOf, type LogEntry } from './entry.js';
 import type { Log } from './log.js';
 
 /** The newest entries, about 40,000, are held back in case later lines belong before them. */
@@ -8,7 +8,7 @@ const RUN_LENGTH = 256;
 
 /** A log's place in the merge. */
 interface Cursor {
-  readonly batches: AsyncGenerator<Entry[], void>;
+  readonly batches: AsyncGenerator<LogEntry[], void>;
   /** The earliest time in its last batch. The latest is not used: one wrong time would stop the log from being read. */
   reached: number;
   /** The size of its last batch. */
@@ -23,7 +23,7 @@ export async function* inTimeOrder(
   logs: readonly Log[],
   wantedHeaders: readonly string[],
   heldBytes = HELD_BYTES,
-): AsyncGenerator<Entry[]> {
+): AsyncGenerator<LogEntry[]> {
   const held = new Held();
   const cursors: Cursor[] = [];
   for (const log of logs) {
@@ -60,7 +60,7 @@ async function readFurthestBehind(cursors: Cursor[], held: Held): Promise<void> 
   }
 }
 
-function earliest(entries: readonly Entry[]): number {
+function earliest(entries: readonly LogEntry[]): number {
   return entries.reduce((least, { time }) => Math.min(least, time), Infinity);
 }
 
@@ -69,10 +69,10 @@ class Held {
   bytes = 0;
   /** The latest time given out. */
   settled = -Infinity;
-  readonly #entries: Entry[] = [];
+  readonly #entries: LogEntry[] = [];
 
   /** Returns the bytes added. */
-  add(entries: readonly Entry[]): number {
+  add(entries: readonly LogEntry[]): number {
     const before = this.bytes;
     for (const entry of entries) {
       this.#entries.push(entry);
@@ -82,7 +82,7 @@ class Held {
   }
 
   /** Gives out short runs: measuring their size loads them into the processor's cache just before they are used. */
-  *takeOldest(keptBytes: number): Generator<Entry[]> {
+  *takeOldest(keptBytes: number): Generator<LogEntry[]> {
     const entries = this.#entries.sort((one, other) => Math.sign(one.time - other.time));
     let taken = 0;
     while (this.bytes > keptBytes) {

@@ -1,5 +1,5 @@
 import { memoize } from '../../../common/cache.js';
-import { type Entry, parseRequestLine, type Target, toStatus, toTarget, withoutPort } from './entry.js';
+import { type LogEntry, parseRequestLine, type RequestTarget, toStatus, toTarget, withoutPort } from './entry.js';
 import { parseTime } from './time.js';
 
 /** A JSON object. */
@@ -35,7 +35,7 @@ export function entryOf(
   top: Fields,
   wantedHeaders: readonly string[],
   collectedAt: number | undefined,
-): Entry | undefined {
+): LogEntry | undefined {
   const request = fields(top.request ?? top.req ?? top.httpRequest);
   const time = timeOf(top) ?? collectedAt;
   const address = (request === NO_FIELDS ? undefined : addressOf(request)) ?? addressOf(top) ?? envoyAddressOf(top);
@@ -111,7 +111,7 @@ function statusOf(top: Fields, request: Fields): number | undefined {
   );
 }
 
-function targetOf(top: Fields, request: Fields): Target {
+function targetOf(top: Fields, request: Fields): RequestTarget {
   const from = request === NO_FIELDS ? top : request;
   const method = text(
     from.method ??
@@ -136,12 +136,12 @@ function targetOf(top: Fields, request: Fields): Target {
 }
 
 /** An `id` with no `tier` is more likely the request's than the caller's. */
-function callerOf({ id, tier }: Fields): Entry['caller'] {
+function callerOf({ id, tier }: Fields): LogEntry['caller'] {
   const caller = typeof id === 'number' ? String(id) : text(id);
   return caller !== undefined && typeof tier === 'string' ? { id: caller, tier } : undefined;
 }
 
-function headersOf(top: Fields, request: Fields, wanted: readonly string[]): Entry['headers'] {
+function headersOf(top: Fields, request: Fields, wanted: readonly string[]): LogEntry['headers'] {
   const logged = fields(request.headers ?? top.headers);
   let found: Record<string, string> | undefined;
   for (const name of wanted) {

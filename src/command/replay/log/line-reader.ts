@@ -3,11 +3,11 @@ import { detach } from '../../../common/text.js';
 import { nearestEntry } from '../../../http/identity/proxy.js';
 import { ApplicationLog, isFromApplication } from './application-log.js';
 import { parseCommonLine, parseUsualLine } from './common-line.js';
-import { type Entry, FORWARDED_FOR } from './entry.js';
+import { FORWARDED_FOR, type LogEntry } from './entry.js';
 import { entryOf, type Fields, parseFields } from './json-line.js';
 import { MAX_LINE } from './lines.js';
 import { parseProxyLine } from './proxy-line.js';
-import { type Content, Envelopes, removePrefix, type Wrapping } from './wrappers.js';
+import { Envelopes, removePrefix, type Unwrapped, type Wrapping } from './wrappers.js';
 
 const MAX_WRAPPERS = 8;
 /** How many sources can be in the middle of a split line at once. */
@@ -19,7 +19,7 @@ export class LineReader {
   readonly #application = new ApplicationLog();
   /** The pieces so far of each source's split line. */
   readonly #pieces = new Cache<string>(MAX_SPLIT_LINES);
-  #entries: Entry[] = [];
+  #entries: LogEntry[] = [];
 
   constructor(private readonly wantedHeaders: readonly string[]) {}
 
@@ -29,7 +29,7 @@ export class LineReader {
   }
 
   /** The requests found since the last call. Pass `true` after the log's last line. */
-  take(atEnd = false): Entry[] {
+  take(atEnd = false): LogEntry[] {
     if (atEnd) this.#application.flush(this.#entries);
     const entries = this.#entries;
     this.#entries = [];
@@ -71,7 +71,7 @@ export class LineReader {
     return entry !== undefined && this.#add(entry, wrapping);
   }
 
-  #readContent({ content, partial }: Content, wrapping: Wrapping, depth: number): boolean {
+  #readContent({ content, partial }: Unwrapped, wrapping: Wrapping, depth: number): boolean {
     if (typeof content !== 'string') return depth <= MAX_WRAPPERS && this.#readRecord(content, wrapping, depth);
     if (!partial && this.#pieces.size === 0) return this.#readText(content, wrapping, depth);
 
@@ -83,13 +83,13 @@ export class LineReader {
     return partial || this.#readText(joined, wrapping, depth);
   }
 
-  #add(entry: Entry, wrapping: Wrapping | undefined): true {
+  #add(entry: LogEntry, wrapping: Wrapping | undefined): true {
     for (let left = wrapping?.repeats ?? 1; left > 0; left--) this.#entries.push(entry);
     return true;
   }
 
   /** Traefik, Envoy and some nginx formats log all of X-Forwarded-For as the client. Only its last address is sure. */
-  #splitChain(entry: Entry): Entry {
+  #splitChain(entry: LogEntry): LogEntry {
     if (!entry.address.includes(',')) return entry;
     const wanted = this.wantedHeaders.includes(FORWARDED_FOR);
     const headers = wanted ? { [FORWARDED_FOR]: entry.address, ...entry.headers } : entry.headers;

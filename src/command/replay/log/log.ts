@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { HeadgateError } from '../../../common/errors.js';
-import type { Entry } from './entry.js';
+import type { LogEntry } from './entry.js';
 import { LineReader } from './line-reader.js';
 import { linesOf } from './lines.js';
 
@@ -41,7 +41,7 @@ export class Log {
   }
 
   /** Reads it from the start, in batches that are never empty. Throws if no line is readable. */
-  async *read(wantedHeaders: readonly string[]): AsyncGenerator<Entry[], void> {
+  async *read(wantedHeaders: readonly string[]): AsyncGenerator<LogEntry[], void> {
     this.readBytes = this.skipped = 0;
     this.firstSkippedLine = undefined;
     const reader = new LineReader(wantedHeaders);

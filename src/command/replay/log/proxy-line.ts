@@ -1,5 +1,5 @@
 import { detach } from '../../../common/text.js';
-import { type Entry, FORWARDED_FOR, parseRequestLine, toStatus, withoutPort } from './entry.js';
+import { FORWARDED_FOR, type LogEntry, parseRequestLine, toStatus, withoutPort } from './entry.js';
 import { parseTime } from './time.js';
 
 /** The text formats of proxies and load balancers. Each names the same groups. */
@@ -17,7 +17,7 @@ export function parseProxyLine(
   line: string,
   wantedHeaders: readonly string[],
   collectedAt: number | undefined,
-): Entry | undefined {
+): LogEntry | undefined {
   for (const format of FORMATS) {
     const groups = format.exec(line)?.groups;
     if (groups === undefined) continue;

@@ -13,7 +13,7 @@ export interface Wrapping {
 }
 
 /** What one wrapper holds. */
-export interface Content {
+export interface Unwrapped {
   readonly content: string | Fields;
   /** Whether the line goes on in the next one from the same source. Container runtimes split lines at 16 KB. */
   readonly partial: boolean;
@@ -50,7 +50,7 @@ const PREFIXES = [
 const REPEATED = /^message repeated (\d{1,4}) times: \[ ?(.*)\]$/;
 
 /** Removes the first prefix from `text`, and notes in `wrapping` what it said. Gives undefined if there is none. */
-export function removePrefix(text: string, wrapping: Wrapping): Content | undefined {
+export function removePrefix(text: string, wrapping: Wrapping): Unwrapped | undefined {
   if (text.includes('\u001b[')) return { content: stripVTControlCharacters(text), partial: false };
   const repeated = REPEATED.exec(text);
   if (repeated !== null) {
@@ -77,7 +77,7 @@ export class Envelopes {
   #keepsLineEnds = false;
 
   /** What `record` carries, if anything. It notes in `wrapping` what the record says about that. */
-  open(record: Fields, wrapping: Wrapping): Content | undefined {
+  open(record: Fields, wrapping: Wrapping): Unwrapped | undefined {
     const carried = record.log ?? record.MESSAGE ?? record.textPayload ?? record.jsonPayload ?? record.message;
     // journald writes a message that has control characters as an array of bytes.
     const content = Array.isArray(carried) ? Buffer.from(carried.filter(Number.isInteger)).toString() : carried;

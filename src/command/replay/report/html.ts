@@ -6,7 +6,7 @@ import { printable } from '../../terminal.js';
 import { noCounts } from '../counts.js';
 import type { Step } from '../timeline.js';
 import type { Report } from './report.js';
-import { type Cell, formatCell, formatPeriod, formatShare, isFigure, type Table, tablesOf } from './tables.js';
+import { type Cell, formatCell, formatPeriod, formatShare, isFigure, type ReportTable, tablesOf } from './tables.js';
 
 const OWN_STYLES = `
 .card > table { min-width: 0 }
@@ -40,7 +40,7 @@ export function htmlReport(report: Report, policyFile: string): string {
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${scriptHash}'">
+<meta http-equiv="Unwrapped-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${scriptHash}'">
 <title>Headgate replay of ${text(basename(policyFile))}</title>
 <style>${STYLES}${OWN_STYLES}</style>
 <header class="top">
@@ -92,7 +92,7 @@ function notes(report: Report): string {
   return items && `<section class="card notes"><h2>Notes</h2><ul>${items}</ul></section>`;
 }
 
-function card({ title, caption, heads, rows }: Table): string {
+function card({ title, caption, heads, rows }: ReportTable): string {
   const align = (column: number): string => (isFigure(rows[0][column]) ? ' class="num"' : '');
   const head = heads.map((name, column) => `<th${align(column)}>${name}</th>`).join('');
   const body = rows.map((row) =>

@@ -1,9 +1,9 @@
-import type { Counts } from '../counts.js';
+import type { RequestCounts } from '../counts.js';
 import type { RankingRow } from '../ranking.js';
 import type { Step } from '../timeline.js';
 
 /** What a replay found. `--json` prints it as it is, so its fields are public. */
-export interface Report extends Counts {
+export interface Report extends RequestCounts {
   allowed: number;
   /** Unreadable lines. They are not among `requests`. */
   skipped: number;
@@ -33,11 +33,11 @@ export interface RuleReport {
   /** Those that it refused, or as a shadow would have. */
   refused: number;
   /** One for each limit that a request came under. */
-  usage: Usage[];
+  usage: LimitUsage[];
 }
 
 /** How much of one limit the callers asked for, counting what was refused as well. */
-export interface Usage {
+export interface LimitUsage {
   /** The limit, in words. */
   limit: string;
   tier: string | undefined;

@@ -16,7 +16,7 @@ export interface Logged {
 export type Cell = string | number | Share | Logged;
 
 /** A section of the report, for the terminal or the page to lay out. */
-export interface Table {
+export interface ReportTable {
   title: string;
   caption: string;
   heads: string[];
@@ -24,7 +24,7 @@ export interface Table {
 }
 
 /** The report's tables, without those that have no rows. */
-export function tablesOf(report: Report): Table[] {
+export function tablesOf(report: Report): ReportTable[] {
   const shadows = report.shadowRefused > 0;
   return [
     rulesTable(report),
@@ -34,7 +34,7 @@ export function tablesOf(report: Report): Table[] {
   ].filter(({ rows }) => rows.length > 0);
 }
 
-function rulesTable({ rules, shadowRefused }: Report): Table {
+function rulesTable({ rules, shadowRefused }: Report): ReportTable {
   const shadows = ` A shadow rule refuses nothing: its row counts what it would have refused, even where another rule did refuse. Shadow rules would have refused ${formatCell(shadowRefused)} of the allowed requests.`;
   return {
     title: 'Rules',
@@ -49,7 +49,7 @@ function rulesTable({ rules, shadowRefused }: Report): Table {
   };
 }
 
-function usageTable({ rules }: Report): Table {
+function usageTable({ rules }: Report): ReportTable {
   return {
     title: 'Peak usage',
     caption: 'How large each limit must be to admit half, 90%, 99% and all of its requests.',
@@ -66,7 +66,7 @@ function usageTable({ rules }: Report): Table {
   };
 }
 
-function rankingTable(subject: string, rows: readonly RankingRow[], shadows: boolean): Table {
+function rankingTable(subject: string, rows: readonly RankingRow[], shadows: boolean): ReportTable {
   return {
     title: `${subject}s`,
     caption: 'The most refused, then the busiest.',

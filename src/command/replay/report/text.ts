@@ -1,6 +1,6 @@
 import { printable } from '../../terminal.js';
 import type { Report } from './report.js';
-import { type Cell, formatCell, formatPeriod, formatShare, isFigure, type Table, tablesOf } from './tables.js';
+import { type Cell, formatCell, formatPeriod, formatShare, isFigure, type ReportTable, tablesOf } from './tables.js';
 
 const WIDEST_LOGGED = 60;
 
@@ -18,7 +18,7 @@ export function textReport(report: Report): string[] {
   ];
 }
 
-function layOut({ heads, rows }: Table): string[] {
+function layOut({ heads, rows }: ReportTable): string[] {
   const lines = [heads, ...rows.map((row) => row.map(toText))];
   const widths = heads.map((_, column) => lines.reduce((widest, line) => Math.max(widest, line[column].length), 0));
   const pad = (text: string, column: number): string =>
