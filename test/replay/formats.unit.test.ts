@@ -191,6 +191,11 @@ describe('a JSON document', () => {
     expect(await read(write(Array(2000).fill(record)))).toEqual({ entries: Array(2000).fill(REQUEST), skipped: 0 });
   });
 
+  test('may have other lines before and after it', async () => {
+    const lines = ['WARNING: {old} version', json([record], undefined, 2), COMMON, `web-1 | ${FORMATS.JSON}`];
+    expect(await read(lines)).toEqual({ entries: [REQUEST, REQUEST, REQUEST], skipped: 1, firstSkippedLine: 1 });
+  });
+
   test('names the line where an unreadable object begins', async () => {
     const text = json([record, { other: 1 }, record], undefined, 2);
     expect(await read(text.slice(0, -20))).toEqual({ entries: [REQUEST], skipped: 2, firstSkippedLine: 11 });

@@ -1,9 +1,9 @@
-/** An array of objects, or an object that is laid out over several lines. */
-const DOCUMENT_START = /^\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n])/;
+/** An array of objects, or an indented object. A few lines, such as a tool's warnings, may come before an array. */
+const DOCUMENT_START = /^\s*(?:\[\s*[{\]]|\{[ \t]*\n)|^(?:.*\n){1,5}\[\n\s*\{\s*"/;
 /** The text so far is too short to tell. */
 const UNDECIDED = /^\s{0,1000}(?:\[\s{0,1000}|\{[ \t]{0,1000})?$/;
 const SIGNIFICANT = /["\\{}\n]/g;
-const ARRAY_PUNCTUATION = /[[\],]/g;
+const ARRAY_PUNCTUATION = /^[\s[\],]+/;
 
 /**
  * Passes text on, a chunk at a time. If it is a JSON array or indented JSON, as `gcloud logging read --format=json`
@@ -29,25 +29,35 @@ export async function* withOneObjectPerLine(chunks: AsyncIterable<string>): Asyn
 function objectJoiner(): (text: string) => string {
   let depth = 0;
   let inString = false;
+  /** Whether this line is other text between the objects, which is passed on. */
+  let inOtherText = false;
   /** The position in the chunk of the character after a backslash. */
   let escapedAt = -1;
-  /** Line ends that were taken out, and are written before the next object. */
+  /** Line ends that were taken out of an object, and are written after it. */
   let owedLineEnds = 0;
-  let followsObject = false;
+  let lineHasObject = false;
 
   return (text) => {
     let converted = '';
     let from = 0;
     const copyUpTo = (end: number): void => {
-      const part = text.slice(from, end);
-      converted += depth > 0 ? part : part.replace(ARRAY_PUNCTUATION, '');
+      const between = depth === 0 && !inOtherText;
+      const part = between ? text.slice(from, end).replace(ARRAY_PUNCTUATION, '') : text.slice(from, end);
+      inOtherText ||= between && part !== '';
+      converted += part;
       from = end;
+    };
+    const endLine = (): void => {
+      converted += '\n'.repeat(Math.max(owedLineEnds, 1));
+      owedLineEnds = 0;
+      lineHasObject = inOtherText = false;
     };
     for (const { 0: character, index } of text.matchAll(SIGNIFICANT)) {
       if (character === '\n') {
         copyUpTo(index);
         from++;
         owedLineEnds++;
+        if (depth === 0) endLine();
         // No JSON string has a line end in it, so a damaged string stops here.
         inString = false;
       } else if (inString) {
@@ -57,16 +67,13 @@ function objectJoiner(): (text: string) => string {
       } else if (character === '"') {
         inString = true;
       } else if (character === '{') {
-        if (depth === 0) {
-          copyUpTo(index);
-          converted += '\n'.repeat(Math.max(owedLineEnds, followsObject ? 1 : 0));
-          owedLineEnds = 0;
-        }
-        depth++;
+        copyUpTo(index);
+        if (inOtherText) continue;
+        if (depth++ === 0 && lineHasObject) endLine();
+        lineHasObject = true;
       } else if (character === '}' && depth > 0) {
-        if (depth === 1) copyUpTo(index + 1);
+        copyUpTo(index + 1);
         depth--;
-        followsObject = true;
       }
     }
     copyUpTo(text.length);
