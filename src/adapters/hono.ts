@@ -1,11 +1,11 @@
 import type { Context, Env, MiddlewareHandler, Next } from 'hono';
-import { matchedRoutes } from 'hono/route';
+import type { RouterRoute } from 'hono/types';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { type Controls, withControls } from '../http/controls.js';
 import { createEngine } from '../http/engine.js';
-import { noAddress } from '../http/identity/proxy.js';
-import type { Reader } from '../http/reader.js';
+import type { NoPeerCause, Reader } from '../http/reader.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
+import { type Connected, whyNoPeer } from './shared/connection.js';
 import { limitRequest, type WebPlatform } from './shared/web.js';
 
 export * from '../http/public.js';
@@ -23,9 +23,9 @@ export type RateLimitMiddleware<E extends Env = Env> = MiddlewareHandler<E> & Co
 /** Where Node, Bun and Deno keep the connection, in `c.env` or `c.env.server`. */
 interface Bindings {
   readonly server?: Bindings;
-  readonly incoming?: { readonly socket?: { readonly remoteAddress?: string } };
+  readonly incoming?: Connected;
   readonly requestIP?: (request: Request) => { address: string } | null;
-  readonly remoteAddr?: { readonly hostname?: string };
+  readonly remoteAddr?: { readonly hostname?: string; readonly transport?: string };
 }
 
 function bindingsOf(c: Context): Bindings | undefined {
@@ -42,17 +42,30 @@ function peerOf(c: Context): string | undefined {
   );
 }
 
+function whyNoHonoPeer(c: Context): NoPeerCause | undefined {
+  const bindings = bindingsOf(c);
+  if (bindings === undefined) return 'unsupported';
+  if (bindings.incoming) return whyNoPeer(bindings.incoming);
+  if (bindings.remoteAddr?.transport === 'unix') return 'local';
+  return c.req.raw.signal.aborted ? 'closed' : undefined;
+}
+
+// Hono 4 lists the matched routes on the request. Hono 5 does so only through 'hono/route', which cannot be imported
+// at the top of this file, because it does not exist before 4.8.
+let routeHelper: { matchedRoutes(c: Context): RouterRoute[] } | undefined;
+
+function matchedRoutes(c: Context): RouterRoute[] {
+  return (c.req as { matchedRoutes?: RouterRoute[] }).matchedRoutes ?? routeHelper?.matchedRoutes(c) ?? [];
+}
+
 const honoReader: Reader<Context> = {
   method: (c) => c.req.method.toUpperCase(),
   target: (c) => c.req.url,
   header: (c, name) => c.req.header(name),
   peer: peerOf,
   routedPath: (c) => c.req.path,
-  address(c): string | undefined {
-    const peer = peerOf(c);
-    if (peer === undefined && bindingsOf(c) === undefined) throw noAddress();
-    return peer;
-  },
+  whyNoPeer: whyNoHonoPeer,
+  mount: (c) => matchedRoutes(c)[c.req.routeIndex]?.path.match(/^([^*?{]*)\/\*$/)?.[1],
   route(c): string | undefined {
     const routes = matchedRoutes(c);
     // Middleware is listed among the routes, for every method and mostly with a wildcard.
@@ -79,6 +92,7 @@ export function rateLimit<E extends Env = Env>(
 ): RateLimitMiddleware<E> {
   const engine = createEngine<Context<E>, Response>(options, honoReader);
   async function headgate(c: Context, next: Next): Promise<void> {
+    if (!('matchedRoutes' in c.req)) routeHelper ??= await import('hono/route').catch(() => undefined);
     const response = await limitRequest(engine, honoPlatform, c, async () => {
       await next();
       return c.finalized ? c.res : undefined;

@@ -5,6 +5,7 @@ import { nearestEntry } from '../http/identity/proxy.js';
 import { type Reader, readHeader } from '../http/reader.js';
 import { HEADER_NAMES } from '../http/response/headers.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
+import { whyNoPeer } from './shared/connection.js';
 import { earlierDecision } from './shared/earlier-decision.js';
 import { decide, type Responder, toError } from './shared/node.js';
 
@@ -30,14 +31,18 @@ const koaReader: Reader<Context> = {
   target: (ctx) => ctx.originalUrl,
   header: (ctx, name) => readHeader(ctx.req.headers, name),
   peer: (ctx) => ctx.req.socket?.remoteAddress,
+  whyNoPeer: (ctx) => whyNoPeer(ctx.req),
+  mount: (ctx) => ctx.mountPath,
+  parsedBody: (ctx) => (ctx.request as { body?: unknown }).body,
   // koa-mount strips its prefix from the path, which is then no whole path.
   routedPath: (ctx) => (ctx.mountPath === undefined ? ctx.path : ctx.mountPath.replace(/\/$/, '') + ctx.path),
-  route(ctx): string | undefined {
+  route(ctx, method): string | undefined {
     const layers: readonly RouterLayer[] | undefined = ctx.matched;
-    return layers?.find(({ methods }) => methods.includes(ctx.method))?.path.toString();
+    return layers?.find(({ methods }) => methods.includes(method))?.path.toString();
   },
   address(ctx): string {
-    const { proxy, maxIpsCount, proxyIpHeader } = ctx.app;
+    // Koa has these two settings since 2.11.
+    const { proxy, maxIpsCount = 0, proxyIpHeader = 'X-Forwarded-For' } = ctx.app;
     // With `proxy` alone Koa takes the leftmost entry, which the client chose.
     const forwarded = proxy && !maxIpsCount ? ctx.get(proxyIpHeader) : '';
     return forwarded.includes(',') ? nearestEntry(forwarded) : ctx.ip;
@@ -70,6 +75,9 @@ export function rateLimit(options: RateLimitOptions<Context, Context>): RateLimi
       if (admitted === true || (await admitted)) await next();
     } catch (thrown) {
       throw withHeaders(toError(thrown), ctx);
+    } finally {
+      // Koa writes nothing to a client that has hung up, so the response would never show that the handler has answered.
+      if (ctx.respond !== false) for (const { lifecycle } of earlierDecision(ctx)?.stack ?? []) lifecycle?.answered();
     }
   }
   return withControls(headgate as Middleware<RateLimitState>, engine);

@@ -1,8 +1,10 @@
 import type { NextFunction, Request, Response } from 'express';
+import { whyNoPeer } from '../adapters/shared/connection.js';
 import { toError } from '../adapters/shared/node.js';
 import { HeadgateError } from '../common/errors.js';
 import { toSeconds } from '../http/response/headers.js';
 import { adopt } from '../http/user-input.js';
+import { warnInClusterWorker } from '../http/warnings.js';
 import { checkAddress, checkCount } from './checks.js';
 import { resetAfterMs, setHeaders } from './headers.js';
 import { MemoryStore } from './memory-store.js';
@@ -35,11 +37,16 @@ export function rateLimit(options: Partial<Options> = {}): RateLimitRequestHandl
   /** Counts the request. It awaits only what is pending, so that in memory `next` is called in the same tick. */
   async function middleware(request: Request, response: Response, next: NextFunction): Promise<void> {
     try {
+      // Node keeps an address once it has been read, so a hang-up during a callback does not lose it.
+      const hasPeer = request.socket?.remoteAddress !== undefined;
       const skip = adopt(settings.skip(request, response));
       if (skip instanceof Promise ? await skip : skip) return next();
+      // The client hung up before its address was read, so the request would get a count that is not its own.
+      if (!hasPeer && whyNoPeer(request) === 'closed' && request.ip === undefined) return;
       const checking = firstRequest;
       firstRequest = false;
       if (checking && options.keyGenerator === undefined) checkAddress(request, settings);
+      if (checking && store.localKeys && settings.validate !== false) warnInClusterWorker();
       const keying = adopt(settings.keyGenerator(request, response));
       const key = keying instanceof Promise ? await keying : keying;
 

@@ -61,7 +61,7 @@ function defaultsFor(settings: () => Settings): Omit<Options, 'store'> {
     },
     keyGenerator(request, response): string | Promise<string> {
       const { ipv6Subnet } = settings();
-      const ip = request.ip as string;
+      const ip = (request.ip ?? request.socket?.remoteAddress) as string;
       if (typeof ipv6Subnet !== 'function') return ipKeyGenerator(ip, ipv6Subnet);
       if (!ip?.includes(':')) return ipKeyGenerator(ip);
       return Promise.resolve(ipv6Subnet(request, response)).then((bits) => ipKeyGenerator(ip, bits));

@@ -1,4 +1,6 @@
 import type { Request, Response } from 'express';
+import { watchNodeResponse } from '../adapters/shared/watch-node.js';
+import { Lifecycle, type RequestOutcome } from '../http/response/lifecycle.js';
 import type { Settings } from './options.js';
 import type { RateLimitInfo } from './types.js';
 
@@ -7,13 +9,10 @@ export function refundWhenSkipped(request: Request, response: Response, info: Ra
   const { store, logger, skipFailedRequests, skipSuccessfulRequests } = settings;
   const { key } = info;
   const windowEnd = info.resetTime?.getTime() ?? Infinity;
-  let ended = false;
 
-  async function end(answered: boolean): Promise<void> {
-    if (ended) return;
-    ended = true;
+  async function onEnd(outcome: RequestOutcome): Promise<void> {
     try {
-      const succeeded = answered && (await settings.requestWasSuccessful(request, response));
+      const succeeded = outcome === 'finished' && (await settings.requestWasSuccessful(request, response));
       // A hit from a window that has ended must not come off the next one.
       if ((succeeded ? skipSuccessfulRequests : skipFailedRequests) && Date.now() < windowEnd)
         await store.decrement(key);
@@ -22,9 +21,8 @@ export function refundWhenSkipped(request: Request, response: Response, info: Ra
     }
   }
 
-  response.on('finish', () => end(true));
-  response.on('close', () => end(response.writableEnded));
-  response.on('error', () => end(false));
-  // The client may have left while the store was asked.
-  if (response.closed) void end(response.writableEnded);
+  const lifecycle = new Lifecycle<Response>();
+  lifecycle.watch({ onEnd });
+  response.on('error', () => lifecycle.ended('failed'));
+  watchNodeResponse(lifecycle, response, response);
 }

@@ -2,21 +2,22 @@ import { HeadgateError, invalid, show } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
 import { decideOne } from '../limiter/decide.js';
 import { binding } from '../limiter/decision.js';
-import { type Key, toKey } from '../limiter/input.js';
+import { toKey } from '../limiter/input.js';
 import type { PeekDecision, Subject } from './controls.js';
 import { parseAddress, UNKNOWN_ADDRESS } from './identity/address.js';
-import { idClient, keyClient, toText } from './identity/client-key.js';
+import { idClient, keyClient, textOf, toText } from './identity/client-key.js';
 import type { ContextSettings } from './request-context.js';
 import { COUNTED_METHODS, countedMethod } from './rules/methods.js';
 import { namedLimits } from './rules/part.js';
 import { ANY_ROUTE, type Rule, type RuleClaim } from './rules/rule.js';
 import { fixedLimits, type RuleLimits, type Tier } from './rules/tier.js';
+import type { Id } from './types.js';
 
 const WHO = ['key', 'id', 'address', 'client', 'request'] as const;
 
 /** The subject of `peek`, `reset` or `block`, checked and in its long form. */
-export function toSubject<Req, Res>(rule: Rule<Req, Res>, given: Key | Subject<Req>): Subject<Req> {
-  if (typeof given !== 'object') {
+export function toSubject<Req, Res>(rule: Rule<Req, Res>, given: Id | Subject<Req>): Subject<Req> {
+  if (!isLongForm(given)) {
     const text = toText('subject', given);
     if (rule.key !== undefined) return { key: text };
     return parseAddress(text) === undefined ? { id: text } : { address: text };
@@ -24,6 +25,10 @@ export function toSubject<Req, Res>(rule: Rule<Req, Res>, given: Key | Subject<R
   checkOptions('A subject', given, [...WHO, 'tier', 'method', 'route', 'limit']);
   if (WHO.filter((field) => given[field] !== undefined).length === 1) return given;
   throw invalid('INVALID_KEY', 'subject', given, `Pass an object with exactly one of: ${WHO.join(', ')}.`);
+}
+
+function isLongForm<Req>(given: Id | Subject<Req>): given is Subject<Req> {
+  return typeof given === 'object' && textOf(given) === undefined;
 }
 
 /** One client's counters under one rule, for `peek`, `reset` and `block`. */
@@ -52,7 +57,7 @@ export class ClientCounters<Req, Res> {
     const methods = subject.method === undefined ? COUNTED_METHODS : [countedMethod(subject.method.toUpperCase())];
     const routes = subject.route === undefined ? routesOf(rule, settings) : [subject.route];
     const keys = new Set(methods.flatMap((method) => routes.map((route) => rule.storedKey(client, method, route))));
-    const tier = rule.tierFor(client.startsWith('id:'), subject.tier);
+    const tier = rule.tierFor(client.startsWith('id:'), textOf(subject.tier));
     const limits = subject.limit === undefined ? fixedLimits(tier) : rule.limitsFor(subject.limit, 'limit');
     return new ClientCounters(rule, [...keys], tier, limits, typeof rule.cost === 'number' ? rule.cost : 1);
   }

@@ -1,18 +1,17 @@
 import type { Duration } from '../common/duration.js';
 import type { Listener } from '../common/emitter.js';
-import type { Key } from '../limiter/input.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { Store } from '../stores/store.js';
 import type { RateLimitEvents } from './events.js';
 import type { Description } from './rules/describe.js';
-import type { HttpDecision } from './types.js';
+import type { HttpDecision, Id } from './types.js';
 
 /** Whose counter is meant. Give one of `key`, `id`, `address`, `client` and `request`. */
 export interface Subject<Req = unknown> {
   /** A value that the rule's `key` gives. */
-  key?: Key;
+  key?: Id;
   /** A caller's id. */
-  id?: Key;
+  id?: Id;
   /** An address, in any spelling. */
   address?: string;
   /** A client as events show it. */
@@ -20,7 +19,7 @@ export interface Subject<Req = unknown> {
   /** A request, which `identify` and the rule's callbacks are asked about. */
   request?: Req;
   /** The caller's tier, so that `peek` measures against its limit. */
-  tier?: string;
+  tier?: Id;
   /** For a rule with `per`: one method. By default, all. */
   method?: string;
   /** For a rule with `per`: one route pattern. By default, all of the rule's `paths`. */
@@ -39,11 +38,11 @@ export type PeekDecision = Omit<HttpDecision, 'settle'>;
 export interface Controls<Req = never> {
   readonly store: Store;
   /** Says whether one more request would pass the rule, with `remaining` as it stands. Charges nothing. */
-  peek(rule: string, subject: Key | Subject<Req>): Promise<PeekDecision>;
+  peek(rule: string, subject: Id | Subject<Req>): Promise<PeekDecision>;
   /** Forgets a client under the rule, in every tier, blocks included. Rejects while the store is unreachable. */
-  reset(rule: string, subject: Key | Subject<Req>): Promise<void>;
+  reset(rule: string, subject: Id | Subject<Req>): Promise<void>;
   /** Refuses a client under the rule for a time. Rejects while the store is unreachable. */
-  block(rule: string, subject: Key | Subject<Req>, duration: Duration): Promise<void>;
+  block(rule: string, subject: Id | Subject<Req>, duration: Duration): Promise<void>;
   /** Adds a listener, and returns the function that removes it. A listener that throws fails no request. */
   on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void;
   /** The middleware's name and rules, as data. */

@@ -4,7 +4,6 @@ import { invalid, show } from '../common/errors.js';
 import { listen } from '../common/listen.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
 import { decideAll } from '../limiter/decide.js';
-import type { Key } from '../limiter/input.js';
 import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { Store } from '../stores/store.js';
 import { type Claims, claimOfRule, resolveClaims } from './claims.js';
@@ -14,12 +13,12 @@ import { LazyRequestEvent, type RateLimitEvents } from './events.js';
 import type { Reader } from './reader.js';
 import { LazyContext } from './request-context.js';
 import { RequestDecision } from './request-decision.js';
-import type { Rejection } from './response/refusal.js';
+import { HUNG_UP, type Rejection } from './response/refusal.js';
 import { type Description, describeRule } from './rules/describe.js';
 import type { RulePart } from './rules/part.js';
 import type { Rule, RuleClaim } from './rules/rule.js';
 import { type EngineSettings, toSettings, withRules } from './settings.js';
-import type { RateLimitOptions } from './types.js';
+import type { Id, RateLimitOptions } from './types.js';
 
 const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
 
@@ -76,13 +75,18 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     const settings = this.#settings;
     if (earlier?.stack.some((decision) => decision.settings.id === settings.id)) return undefined;
     const startedAt = this.#events.listening ? performance.now() : undefined;
-    const pending = { context: new LazyContext(settings, request), earlier, startedAt };
-    const claims = resolveClaims(settings, pending.context);
-    if (claims instanceof Promise) return claims.then((resolved) => this.#decide(pending, resolved));
-    return this.#decide(pending, claims);
+    const context = new LazyContext(settings, request);
+    const pending = { context, earlier, startedAt };
+    settings.inspect?.(context, settings.ruleSet);
+    const claims = resolveClaims(settings, context);
+    if (!(claims instanceof Promise)) return this.#decide(pending, claims);
+    context.pinAddress();
+    return claims.then((resolved) => this.#decide(pending, resolved));
   }
 
   #decide(pending: Pending<Req, Res>, claims: Claims<Req, Res>): MaybeDecision<Req, Res> {
+    // Without its address the request would get a counter that is not its own, and pass `refuse`.
+    if (pending.context.isAddressLost) return new RequestDecision(this.#settings, pending.context, [], HUNG_UP);
     if ('status' in claims) return this.#conclude(pending, [], claims);
     if (claims.length === 0) return undefined;
     const whole = decideAll(claims, true);
@@ -119,6 +123,12 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return this.#derive([...this.#settings.ruleSet.rules, ...this.#settings.toRules(`${route}: rateLimit`, named)]);
   }
 
+  /** The same middleware, for a framework that knows where it is mounted only when it is set up. */
+  mountedAt(mount: string): Engine<Req, Res> {
+    const reader = { ...this.#settings.reader, mount: (): string => mount };
+    return this.#derive(this.#settings.ruleSet.rules, { ...this.#settings, reader });
+  }
+
   /** The same middleware for a route that opts out of its rules. `refuse` still applies. */
   withoutRules(): Engine<Req, Res> {
     return this.#derive([]);
@@ -130,15 +140,15 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return this.#derive(rules, { ...this.#settings, identify: undefined, skip: undefined });
   }
 
-  async peek(rule: string, subject: Key | Subject<Req>): Promise<PeekDecision> {
+  async peek(rule: string, subject: Id | Subject<Req>): Promise<PeekDecision> {
     return (await this.#counters(rule, subject)).peek();
   }
 
-  async reset(rule: string, subject: Key | Subject<Req>): Promise<void> {
+  async reset(rule: string, subject: Id | Subject<Req>): Promise<void> {
     await (await this.#counters(rule, subject)).reset();
   }
 
-  async block(rule: string, subject: Key | Subject<Req>, duration: Duration): Promise<void> {
+  async block(rule: string, subject: Id | Subject<Req>, duration: Duration): Promise<void> {
     await (await this.#counters(rule, subject)).block(parseDuration('duration', duration));
   }
 
@@ -154,7 +164,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return new Engine(withRules(settings, rules), this);
   }
 
-  async #counters(name: string, given: Key | Subject<Req>): Promise<ClientCounters<Req, Res>> {
+  async #counters(name: string, given: Id | Subject<Req>): Promise<ClientCounters<Req, Res>> {
     const rule = this.#rules.get(name);
     if (rule === undefined) {
       throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#rules.keys()].map(show).join(', ')}.`);

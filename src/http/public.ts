@@ -11,6 +11,7 @@ export type {
   Caller,
   ExemptOptions,
   HttpDecision,
+  Id,
   RateLimitOptions,
   RefusalContext,
   RequestContext,

@@ -1,3 +1,12 @@
+/**
+ * Why a request's connection has no address.
+ *
+ * - `'closed'`: the client has hung up.
+ * - `'local'`: it is not a network connection. It is a Unix socket, or a call within the process.
+ * - `'unsupported'`: the platform never gives an address.
+ */
+export type NoPeerCause = 'closed' | 'local' | 'unsupported';
+
 /** How the engine reads one framework's requests. Each is called only when its answer is needed. */
 export interface Reader<Req> {
   /** In capitals. */
@@ -8,12 +17,18 @@ export interface Reader<Req> {
   header(request: Req, name: string): string | undefined;
   /** The address of the connection. Absent where the platform has none. */
   peer?(request: Req): string | undefined;
+  /** Called only for a request that has no `peer`. Undefined if the cause is not known. */
+  whyNoPeer?(request: Req): NoPeerCause | undefined;
   /** The client's address by the framework's own proxy setting. */
   address?(request: Req): string | undefined;
   /** The whole path that the router sees, which a rewrite can make differ from the target's. */
   routedPath?(request: Req): string;
   /** The pattern of the route that will answer, if the framework knows it. Never a raw path. */
-  route?(request: Req): string | undefined;
+  route?(request: Req, method: string): string | undefined;
+  /** The path or pattern that the middleware is mounted at, if the framework knows it. */
+  mount?(request: Req): string | undefined;
+  /** The request's body, if earlier middleware has parsed it. */
+  parsedBody?(request: Req): unknown;
   /** An address that the application has already worked out. Neither `trustProxy` nor `address` changes it. */
   givenAddress?(request: Req): string | undefined;
   /** A caller that the application has already verified, in place of `identify`'s. */

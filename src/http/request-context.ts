@@ -1,8 +1,10 @@
 import { invalid } from '../common/errors.js';
 import { pathOf } from '../common/url.js';
-import { idClient, notACaller, toText } from './identity/client-key.js';
-import type { AddressFinder } from './identity/proxy.js';
+import { UNKNOWN_ADDRESS } from './identity/address.js';
+import { idClient, notACaller, textOf, toText } from './identity/client-key.js';
+import type { AddressFinder, MissingAddress } from './identity/proxy.js';
 import type { Reader } from './reader.js';
+import { overridingMethods } from './rules/method-override.js';
 import type { Caller, RequestContext } from './types.js';
 import { isNothing } from './user-input.js';
 
@@ -11,6 +13,7 @@ export interface ContextSettings<Req> {
   readonly reader: Reader<Req>;
   readonly findAddress: AddressFinder<Req>;
   readonly keyAddress: (address: string | undefined) => string;
+  readonly onMissingAddress: MissingAddress;
 }
 
 /** One request as callbacks see it. Nothing is worked out until it is read. */
@@ -25,6 +28,8 @@ export class LazyContext<Req> implements RequestContext {
   #path: string | undefined;
   #fullAddress: string | undefined;
   #address: string | undefined;
+  #overridingMethods: readonly string[] | undefined;
+  #isAddressLost = false;
 
   constructor(settings: ContextSettings<Req>, request: Req) {
     this.method = settings.reader.method(request);
@@ -46,7 +51,10 @@ export class LazyContext<Req> implements RequestContext {
   }
 
   get address(): string {
-    this.#address ??= this.#settings.keyAddress(this.fullAddress);
+    if (this.#address === undefined) {
+      this.#address = this.#settings.keyAddress(this.fullAddress);
+      if (this.#address === UNKNOWN_ADDRESS && !this.#isAddressLost) this.#settings.onMissingAddress.warn();
+    }
     return this.#address;
   }
 
@@ -57,7 +65,28 @@ export class LazyContext<Req> implements RequestContext {
 
   /** The client's address as it was written, before it is keyed. */
   get fullAddress(): string | undefined {
-    this.#fullAddress ??=
+    const address = this.pinAddress();
+    if (address) return address;
+    const cause = this.reader.peer?.(this.#request) ? undefined : this.reader.whyNoPeer?.(this.#request);
+    if (cause === 'closed') this.#isAddressLost = true;
+    else if (cause === 'unsupported') this.#settings.onMissingAddress.unsupported();
+    return undefined;
+  }
+
+  /** Whether the address was needed, but the client had hung up before it could be read. */
+  get isAddressLost(): boolean {
+    return this.#isAddressLost;
+  }
+
+  /** The methods that the request asks to be treated as, besides its own. */
+  get overridingMethods(): readonly string[] {
+    this.#overridingMethods ??= overridingMethods(this.reader, this.#request);
+    return this.#overridingMethods;
+  }
+
+  /** Reads the address now, and keeps it. Call it before any wait, because a connection that closes loses its address. */
+  pinAddress(): string | undefined {
+    this.#fullAddress ||=
       this.reader.givenAddress?.(this.#request) ?? this.#settings.findAddress(this.#request, this.#optionAddress);
     return this.#fullAddress;
   }
@@ -85,6 +114,8 @@ export class LazyContext<Req> implements RequestContext {
       throw invalid('INVALID_OPTION', "address's result", address, 'Give the address as a string, or nothing.');
     }
     this.#optionAddress = address;
+    // An address that was pinned while the option's promise was pending was read without it.
+    this.#fullAddress = undefined;
   }
 
   /** Takes the result of `identify`. */
@@ -94,9 +125,10 @@ export class LazyContext<Req> implements RequestContext {
     const { id, tier } = caller as Caller;
     if (!isNothing(id)) this.id = toText("identify's id", id);
     if (isNothing(tier)) return;
-    if (typeof tier !== 'string')
-      throw invalid('INVALID_OPTION', "identify's tier", tier, 'Give a string, or nothing.');
-    this.tier = tier;
+    this.tier = textOf(tier);
+    if (this.tier === undefined) {
+      throw invalid('INVALID_OPTION', "identify's tier", tier, 'Give a string, an integer, or nothing.');
+    }
   }
 
   /** A plain copy of the context, with `more`. */

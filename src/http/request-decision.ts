@@ -7,6 +7,7 @@ import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { LazyContext } from './request-context.js';
 import { Charge } from './response/charges.js';
 import { type HeaderSink, recordSink } from './response/headers.js';
+import { Lifecycle, type RequestWatcher } from './response/lifecycle.js';
 import { writeLimitHeaders } from './response/limit-headers.js';
 import { type Refusal, type Rejection, toRefusal } from './response/refusal.js';
 import { bindingPart, isEnforced, namedLimits, type RulePart, shownTier } from './rules/part.js';
@@ -41,6 +42,7 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
   readonly #rejection: Rejection | undefined;
   #stack: readonly RequestDecision<Req, Res>[] | undefined;
   #charges: Charge<Req, Res>[] | undefined;
+  #lifecycle: Lifecycle<Res> | undefined;
 
   /** `whole` is the limiter's decision over all the `parts`; or, if there are none, the rejection. */
   constructor(
@@ -66,6 +68,9 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     this.#enforcedParts = enforced;
     this.#bindingPart = part;
     this.#rejection = part === undefined ? (whole as Rejection) : undefined;
+    if (whole.allowed && parts.some(hasCount)) {
+      for (const charge of this.charges) if (charge.rule.count !== 'all') this.watch(charge);
+    }
   }
 
   get limits(): LimitStatus[] {
@@ -123,13 +128,21 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
 
   /** What each rule charged. A refused request has no charges. */
   get charges(): readonly Charge<Req, Res>[] {
-    this.#charges ??= this.allowed ? this.#parts.map((part) => new Charge(part)) : [];
+    this.#charges ??= this.allowed ? this.#parts.map((part) => new Charge(this.#context, part)) : [];
     return this.#charges;
   }
 
-  /** Whether `finish` must be called, because a rule has `count`. */
-  get awaitsResponse(): boolean {
-    return this.allowed && this.#parts.some(({ claim }) => claim.limitSet.provisional);
+  /** Where the adapter must report how the request ends. Undefined if nothing watches it, which saves that work. */
+  get lifecycle(): Lifecycle<Res> | undefined {
+    return this.#lifecycle;
+  }
+
+  /** Has `watcher` told how an allowed request ends. Call it before the adapter gets the decision. */
+  watch(watcher: RequestWatcher<Res>): void {
+    // A watcher may read the context after the connection has closed.
+    this.#context.pinAddress();
+    this.#lifecycle ??= new Lifecycle();
+    this.#lifecycle.watch(watcher);
   }
 
   /** Writes the limit headers. They describe the binding limit among all the middleware that send headers. */
@@ -159,14 +172,10 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     return toRefusal(this.#context, this, this.status, respond);
   }
 
-  /**
-   * Keeps or refunds the charges of `count` rules, once. No `status` means that the client went away.
-   * It never throws or rejects, and makes no promise unless the store or a `count` function does.
-   */
+  /** Reports the end of a request that is already over, such as a line of a log. No `status` means that it was abandoned. */
   finish(status: number | undefined, response: Res): MaybePromise<unknown> {
-    if (!this.awaitsResponse) return undefined;
-    const pending = this.charges.map((charge) => charge.finish(this.#context, status, response));
-    return pending.some(Boolean) ? Promise.all(pending) : undefined;
+    if (status !== undefined) this.#lifecycle?.responded(status, response);
+    return this.#lifecycle?.ended(status === undefined ? 'abandoned' : 'finished');
   }
 
   async settle(cost: number, name?: string): Promise<boolean> {
@@ -185,4 +194,8 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     const charges = chosen.length === 0 ? all : all.filter(({ rule }) => chosen.includes(rule));
     return (await Promise.all(charges.map((charge) => charge.settle(cost)))).includes(true);
   }
+}
+
+function hasCount<Req, Res>({ claim }: RulePart<Req, Res>): boolean {
+  return claim.rule.count !== 'all';
 }

@@ -4,7 +4,7 @@ import { toNamedStore, toPolicy } from '../limiter/limit-set.js';
 import type { Store } from '../stores/store.js';
 import { type RequestTest, toExempt, toRefused } from './identity/access-lists.js';
 import { addressKeyer } from './identity/address.js';
-import { addressFinder } from './identity/proxy.js';
+import { addressFinder, missingAddress } from './identity/proxy.js';
 import type { Reader } from './reader.js';
 import type { ContextSettings } from './request-context.js';
 import { type HeaderStyles, toHeaderStyles } from './response/headers.js';
@@ -13,6 +13,7 @@ import { Rule } from './rules/rule.js';
 import { RuleSet } from './rules/rule-set.js';
 import type { MiddlewareOptions, RateLimitOptions, Respond, RuleList, RuleOptions } from './types.js';
 import { optionalFunction, toList } from './user-input.js';
+import { createInspector, type Inspector } from './warnings.js';
 
 const MIDDLEWARE_OPTIONS = [
   'store',
@@ -45,6 +46,7 @@ export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
   readonly identify: MiddlewareOptions<Req>['identify'];
   /** The `skip` beside `rules`. */
   readonly skip: RuleList<Req, Res>['skip'];
+  readonly inspect: Inspector<Req, Res> | undefined;
   readonly isRefused: RequestTest<Req> | undefined;
   readonly isExempt: RequestTest<Req> | undefined;
 }
@@ -73,6 +75,9 @@ export function toSettings<Req, Res>(
     skip: optionalFunction('skip', list?.skip),
     address: optionalFunction('address', options.address),
     findAddress: addressFinder(options, reader),
+    onMissingAddress: missingAddress(options, reader),
+    // Requests that are given as data come from no framework, so there is no use of one to check.
+    inspect: reader.givenAddress === undefined ? createInspector<Req, Res>(name, store) : undefined,
     keyAddress: addressKeyer(options.ipv6Prefix),
     isRefused: toRefused(options),
     isExempt: toExempt(options),

@@ -31,10 +31,13 @@ export type Callback<Req, Result, Context = RequestContext> = (
   context: Context,
 ) => Result | PromiseLike<Result>;
 
+/** An id: a non-empty string, an integer, bytes, or an object that prints as an id, such as MongoDB's ObjectId. */
+export type Id = Key | Uint8Array | { toHexString(): string };
+
 /** A caller that the application has verified. */
 export interface Caller {
-  id: Key;
-  tier?: string | null;
+  id: Id;
+  tier?: Id | null;
 }
 
 /** The decision on a request. With several rules, or stacked middleware, it describes the binding limit. */
@@ -86,7 +89,7 @@ export interface RuleOptions<Req = unknown, Res = unknown> {
   /** The units that a request uses. 1 by default. */
   cost?: number | Callback<Req, number>;
   /** What to count by. By default, or when it gives nothing: the caller's id, else the address. */
-  key?: Callback<Req, Key | Nothing>;
+  key?: Callback<Req, Id | Nothing>;
   /** Keeps a separate counter for each method, each route, or both. */
   per?: Dimension | readonly Dimension[];
   /** The methods covered; all by default. `GET` covers `HEAD`. */

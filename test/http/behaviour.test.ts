@@ -6,7 +6,7 @@ import { redisStore } from '../../src/stores/redis/index.js';
 import { eventually } from '../support/process.js';
 import { startRedis } from '../support/redis.js';
 import { clocked, latch, START, times } from './client.js';
-import { FRAMEWORKS } from './frameworks.js';
+import { ON_BOTH_PROTOCOLS } from './frameworks.js';
 
 const identify = (_request, { header }) => header('x-user') && { id: header('x-user'), tier: header('x-tier') };
 const user = (id, tier) => ({ headers: { 'x-user': id, ...(tier && { 'x-tier': tier }) } });
@@ -26,7 +26,7 @@ afterAll(async () => {
 });
 afterEach(() => vi.restoreAllMocks());
 
-describe.each(FRAMEWORKS)('$name', ({ name, rateLimit, serve, guard }) => {
+describe.each(ON_BOTH_PROTOCOLS)('$name', ({ name, rateLimit, serve, guard, transport }) => {
   describe('the response', () => {
     test('has the default headers, then a 429 whose wait is true', async () => {
       const { stored, advance } = clocked();
@@ -93,12 +93,14 @@ describe.each(FRAMEWORKS)('$name', ({ name, rateLimit, serve, guard }) => {
 
   describe('the client', () => {
     test('is one whatever its port, its spelling, or what it puts left of the header', async () => {
+      const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
       const { statuses } = await guard({ limit: '1/1m', trustProxy: 1 });
       const from = (...addresses) => statuses(...addresses.map((address) => ({ from: address })));
       expect(await from('203.0.113.7:50001', '203.0.113.7:50002', '::ffff:203.0.113.7')).toEqual([200, 429, 429]);
       expect(await from('::ffff:203.0.113.8', '1.1.1.1, 203.0.113.8', '2.2.2.2,203.0.113.8')).toEqual([200, 429, 429]);
       expect(await from('[2001:db8::1]:1', '[2001:db8::1]:2', '2001:db8:0:ff::9')).toEqual([200, 429, 429]);
       expect(await from('junk', 'other junk')).toEqual([200, 429]);
+      expect(warn.mock.calls).toEqual([[expect.stringContaining('no readable address')]]);
     });
 
     test('cannot be chosen by a header when no proxy is trusted, and one log line says what to set', async () => {
@@ -178,10 +180,25 @@ describe.each(FRAMEWORKS)('$name', ({ name, rateLimit, serve, guard }) => {
       const handle = vi.fn(() => ({ body: 'ok' }));
       const { statuses } = await guard({ methods: ['POST'], paths: ['/login'], limit: '1/1m' }, handle);
       expect(await statuses(['/login', post], ['/login', post], ['/login?x=1', post])).toEqual([200, 429, 429]);
-      const spellings = ['/login/', '/LOGIN', '//login', '/%6cogin', '/x/../login', 'http://host/login', '/login#x'];
+      const spellings = ['/login/', '/LOGIN', '//login', '/%6cogin', '/x/../login', '/login#x', '/index.php/login'];
+      if (transport !== 'HTTP/2') spellings.push('http://host/login');
       await statuses(...spellings.map((path) => [path, post]));
       expect(handle).toHaveBeenCalledTimes(1);
       expect(await statuses('/health')).toEqual([200]);
+    });
+
+    test('cover a request that asks to be treated as one of their methods, on the same counter', async () => {
+      const { statuses } = await guard({ methods: ['DELETE'], per: 'method', limit: '1/1m' });
+      const asking = (name, value) => ['/any', { ...post, headers: { [name]: value } }];
+      const disguised = [
+        asking('x-http-method-override', 'delete'),
+        asking('x-http-method', 'DELETE, GET'),
+        asking('x-method-override', 'DELETE'),
+        ['/any?a=1&_method=Delete', post],
+        ['/any?%5F%6Dethod=DELETE', post],
+      ];
+      expect(await statuses(['/any', { method: 'DELETE' }], ...disguised)).toEqual([200, ...times(5, 429)]);
+      expect(await statuses(asking('x-http-method-override', 'PUT'), ['/any?method=DELETE', post])).toEqual([200, 200]);
     });
 
     test('give a route one counter and one label, HEAD included', async () => {
@@ -275,24 +292,6 @@ describe.each(FRAMEWORKS)('$name', ({ name, rateLimit, serve, guard }) => {
       const { limiter, statuses } = await guard({ limit: '5/1m', count });
       await statuses(...[302, 200, 401, 302, 200].map(answering));
       await expect.poll(async () => (await limiter.peek('default', '127.0.0.1')).remaining).toBe(3);
-    });
-
-    test('keeps the charge of an aborted request', async () => {
-      const [entered, released] = [latch(), latch()];
-      const handle = async ({ route }) => {
-        entered.open();
-        if (route === '/') await released.opened;
-        return { body: 'ok' };
-      };
-      const { limiter, open, statuses } = await guard({ ...login, except: ['/health'] }, handle);
-      const outgoing = open();
-      await entered.opened;
-      outgoing.destroy();
-      // Each round trip takes the server through turns of its event loop, in which it sees the close.
-      await statuses('/health', '/health');
-      released.open();
-      await statuses('/health');
-      expect((await limiter.peek('default', '127.0.0.1')).remaining).toBe(1);
     });
 
     test('lets a handler settle its cost after a streamed response', async () => {

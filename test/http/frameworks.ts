@@ -55,18 +55,18 @@ function routeOf(method, url) {
   return ROUTES.find(([each, route]) => allows(each) && RegExp(`^${route.replace(':id', '[^/]+')}$`).test(path))?.[1];
 }
 
-const onExpress = (express) => (limiters, handle) => {
+const onExpress = (express) => (limiters, handle, transport) => {
   const app = express().set('env', 'test').use(limiters);
   for (const [method, route] of ROUTES) {
     app[method.toLowerCase()](route, (request, response, next) => {
       handle(nodeCall(route, request)).then((answer) => sendOnNode(response, answer), next);
     });
   }
-  return listen(app);
+  return listen(app, transport);
 };
 
-export const onFastify = (settings) => async (limiters, handle) => {
-  const app = Fastify(settings);
+export const onFastify = (settings) => async (limiters, handle, transport) => {
+  const app = Fastify({ ...settings, ...(transport === 'HTTP/2' && { http2: true }) });
   for (const limiter of limiters) app.register(limiter);
   for (const [method, route] of ROUTES) {
     app[method.toLowerCase()](route, async (request, reply) => {
@@ -75,10 +75,10 @@ export const onFastify = (settings) => async (limiters, handle) => {
     });
   }
   await app.ready();
-  return listen(app.server);
+  return listen(app.server, transport);
 };
 
-function onHono(limiters, handle) {
+function onHono(limiters, handle, transport) {
   const app = new Hono().use(...limiters).onError((_error, c) => c.text('Error', 500));
   for (const [method, route] of ROUTES) {
     app[method.toLowerCase()](route, async (c) => {
@@ -86,10 +86,10 @@ function onHono(limiters, handle) {
       return new Response(body, { status });
     });
   }
-  return listen(webListener(app.fetch));
+  return listen(webListener(app.fetch), transport);
 }
 
-function onKoa(limiters, handle) {
+function onKoa(limiters, handle, transport) {
   const app = Object.assign(new Koa(), { silent: true });
   const router = new Router();
   for (const [method, route] of ROUTES) {
@@ -99,18 +99,19 @@ function onKoa(limiters, handle) {
     });
   }
   for (const middleware of [...limiters, router.routes()]) app.use(middleware);
-  return listen(app.callback());
+  return listen(app.callback(), transport);
 }
 
 /** Starts a Nest module until the test ends. `prepare` gets the application before it starts. */
-export async function serveNest(module, adapter, prepare = () => {}) {
+export async function serveNest(module, adapter, prepare = () => {}, transport = undefined) {
   const app = await NestFactory.create(module, adapter, { logger: false, abortOnError: false });
   prepare(app);
-  await app.listen(0, '127.0.0.1');
-  return { app, ...(await listen(app.getHttpServer())) };
+  await app.init();
+  await adapter.getInstance().ready?.();
+  return { app, ...(await listen(app.getHttpServer(), transport)) };
 }
 
-const onNest = (Adapter) => (limiters, handle) => {
+const onNest = (Adapter) => (limiters, handle, transport) => {
   class Routes {}
   ROUTES.forEach(([method, route], index) => {
     Routes.prototype[index] = async (request, response) => {
@@ -126,10 +127,15 @@ const onNest = (Adapter) => (limiters, handle) => {
   Controller()(Routes);
   @Module({ controllers: [Routes] })
   class App {}
-  return serveNest(App, new Adapter(), (app) => app.useGlobalGuards(...limiters));
+  return serveNest(
+    App,
+    new Adapter(transport === 'HTTP/2' ? { http2: true } : undefined),
+    (app) => app.useGlobalGuards(...limiters),
+    transport,
+  );
 };
 
-function onNode(limiters, handle) {
+function onNode(limiters, handle, transport) {
   const fail = (_error, _request, response) => sendOnNode(response, { status: 500 });
   const handler = (request, response) => {
     const route = routeOf(request.method, request.url);
@@ -139,10 +145,13 @@ function onNode(limiters, handle) {
       (error) => fail(error, request, response),
     );
   };
-  return listen(limiters.reduceRight((inner, limited) => limited(inner, fail), handler));
+  return listen(
+    limiters.reduceRight((inner, limited) => limited(inner, fail), handler),
+    transport,
+  );
 }
 
-function onFetch(limiters, handle) {
+function onFetch(limiters, handle, transport) {
   const handler = async (request) => {
     const route = routeOf(request.method, request.url);
     if (route === undefined) return new Response(null, { status: 404 });
@@ -150,19 +159,20 @@ function onFetch(limiters, handle) {
     const { status, body } = await handle({ route, decision: request.rateLimit, header });
     return new Response(body, { status });
   };
-  return listen(webListener(limiters.reduceRight((inner, limited) => limited(inner), handler)));
+  return listen(webListener(limiters.reduceRight((inner, limited) => limited(inner), handler)), transport);
 }
 
 const address = (_request, { incoming }) => incoming.socket.remoteAddress;
 
-export function framework(name, rateLimit, start) {
-  const serve = (limiters, handle = answerOk) => start(limiters, async (call) => handle(call));
+export function framework(name, rateLimit, start, transport = undefined) {
+  const serve = (limiters, handle = answerOk) => start(limiters, async (call) => handle(call), transport);
   /** Serves one limiter made from `options`. */
   async function guard(options, handle) {
     const limiter = rateLimit(options);
     return { limiter, ...(await serve([limiter], handle)) };
   }
-  return { name, rateLimit, serve, guard };
+  const over = (other) => framework(`${name} over ${other}`, rateLimit, start, other);
+  return { name, rateLimit, serve, guard, over, transport };
 }
 
 export const FRAMEWORKS = [
@@ -175,4 +185,10 @@ export const FRAMEWORKS = [
   framework('Nest on Fastify', forNest.rateLimit, onNest(FastifyAdapter)),
   framework('node:http', forNode.rateLimit, onNode),
   framework('Fetch', (options) => forFetch.rateLimit({ address, ...options }), onFetch),
+];
+
+/** The same, and again over HTTP/2 for those that can serve it. Express cannot. */
+export const ON_BOTH_PROTOCOLS = [
+  ...FRAMEWORKS,
+  ...FRAMEWORKS.filter(({ name }) => !name.includes('Express')).map(({ over }) => over('HTTP/2')),
 ];

@@ -68,7 +68,7 @@ test.each([
   ['INVALID_COST', { cost: () => Number.NaN }],
   ['INVALID_KEY', { key: () => ['a'] }],
   ['INVALID_KEY', { identify: () => ({ id: {} }) }],
-  ['INVALID_OPTION', { identify: () => ({ id: 1, tier: 2 }) }],
+  ['INVALID_OPTION', { identify: () => ({ id: 1, tier: {} }) }],
   ['INVALID_OPTION', { address: () => ({}) }],
 ])("a callback's wrong result is %s (%#)", (code, options) => {
   expect(errorOf(() => plainEngine({ limit, ...options }).check({})).code).toBe(code);

@@ -18,7 +18,7 @@ interface Application {
 }
 
 /** The pattern of the route that will answer. `path` is the whole path, as the router sees it. */
-export function expressRoute(request: Request, path: string): string | undefined {
+export function expressRoute(request: Request, method: string, path: string): string | undefined {
   if (request.baseUrl === '' && typeof request.route?.path === 'string' && !isCatchAll(request.route.path)) {
     return request.route.path;
   }
@@ -27,7 +27,7 @@ export function expressRoute(request: Request, path: string): string | undefined
   const within = mount === '' ? path : `/${path.split('/').slice(mount.split('/').length).join('/')}`;
   try {
     const found: string[] = [];
-    collect((app._router ?? app.router).stack ?? [], request.method.toLowerCase(), within, mount, found);
+    collect((app._router ?? app.router).stack ?? [], method.toLowerCase(), within, mount, found);
     return found.at(-1);
   } catch {
     // A parameter with a broken escape, which Express itself will answer with 400.

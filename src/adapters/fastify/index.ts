@@ -8,6 +8,7 @@ import { admit } from '../shared/node.js';
 import { type RoutedOptions, type RouteRules, toEngineOptions } from '../shared/route-rules.js';
 import { decideIfAnsweredEarly } from './early-answer.js';
 import { fastifyReader, fastifyResponder } from './reader.js';
+import { type RouteConfig, routeRulesName, tellRoutesApart, tellRoutesApartInNewApps } from './route-names.js';
 
 export * from '../../http/public.js';
 
@@ -43,12 +44,6 @@ export type RateLimitPlugin = FastifyPluginCallback &
 
 type FastifyEngine = Engine<FastifyRequest, FastifyReply>;
 
-interface RouteConfig {
-  readonly method?: string | readonly string[];
-  readonly url?: string;
-  readonly rateLimit?: unknown;
-}
-
 interface Route {
   readonly engine: FastifyEngine;
   readonly phase: Phase;
@@ -58,7 +53,7 @@ interface Route {
 type Marked = FastifyRequest & Record<symbol, { readonly engine: FastifyEngine; arrive(): void } | null>;
 
 /**
- * Makes a plugin for Fastify 5, which limits every route in the scope it is registered in.
+ * Makes a plugin for Fastify 4.23 or later, which limits every route in the scope it is registered in.
  * Wrong options throw here, as a `HeadgateError`.
  *
  * @example
@@ -76,14 +71,15 @@ export function rateLimit(
   return new Promise((resolve) => createPlugin(options)(first as FastifyInstance, {}, () => resolve()));
 }
 
-const PLUGIN = { name: 'headgate', fastify: '5.x' };
+const PLUGIN = { name: 'headgate', fastify: '>=4.23' };
 fastifyPlugin(rateLimit as never, PLUGIN);
+tellRoutesApartInNewApps();
 
 function createPlugin(options: FastifyOptions): RateLimitPlugin {
   const engine = createEngine(toEngineOptions(options, 'hook'), fastifyReader);
   const chosen = options.hook === undefined ? undefined : oneOf('hook', options.hook, PHASES);
   const plugin: FastifyPluginCallback = (app, _options, done) => {
-    install(app, engine, chosen);
+    install(app, engine.mountedAt(app.prefix), chosen);
     done();
   };
   const hook: RateLimitHook = (request, reply, done) => admit(engine, fastifyResponder, request, reply, done);
@@ -95,7 +91,7 @@ const OWNED = Symbol.for('headgate.routes');
 
 function install(app: FastifyInstance, engine: FastifyEngine, chosen: Phase | undefined): void {
   const ownsRoutes = !app.hasDecorator(OWNED);
-  if (ownsRoutes) app.decorate(OWNED, true);
+  if (ownsRoutes) tellRoutesApart(app.decorate(OWNED, true));
   if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
 
   // Each plugin has its own, since a request may wait for several.
@@ -115,6 +111,8 @@ function install(app: FastifyInstance, engine: FastifyEngine, chosen: Phase | un
     const { config } = request.routeOptions;
     const { engine: own, phase } = routes.get(config) ?? prepare(config);
     if (phase === 'onRequest') return admit(own, fastifyResponder, request, reply, done);
+    // Node keeps an address once it has been read, so a hang-up before `preHandler` does not lose it.
+    fastifyReader.peer(request);
     (request as Marked)[WAITING] = { engine: own, arrive: decideIfAnsweredEarly(own, request, reply) };
     done();
   });
@@ -126,14 +124,7 @@ function install(app: FastifyInstance, engine: FastifyEngine, chosen: Phase | un
   });
 }
 
-function engineFor(
-  engine: FastifyEngine,
-  { method, url, rateLimit: rules }: RouteConfig,
-  owns: boolean,
-): FastifyEngine {
-  if (rules === false) return engine.withoutRules();
-  if (rules === undefined || !owns) return engine;
-  // Fastify adds a HEAD route for each GET route, with the same handler, so the two share a name and its counters.
-  const methods = [method].flat().map((each) => (each === 'HEAD' ? 'GET' : each));
-  return engine.with(rules, `${[...new Set(methods)]} ${url?.replace(/(.)\/$/, '$1')}`);
+function engineFor(engine: FastifyEngine, config: RouteConfig, owns: boolean): FastifyEngine {
+  if (config.rateLimit === false) return engine.withoutRules();
+  return config.rateLimit === undefined || !owns ? engine : engine.with(config.rateLimit, routeRulesName(config));
 }

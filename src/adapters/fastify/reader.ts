@@ -3,15 +3,20 @@ import { pathOf } from '../../common/url.js';
 import { nearestEntry } from '../../http/identity/proxy.js';
 import { type Reader, readHeader } from '../../http/reader.js';
 import { LOWER_CASE_NAMES } from '../../http/response/headers.js';
+import { addressBehindLocalProxy, whyNoPeer } from '../shared/connection.js';
 import type { Responder } from '../shared/node.js';
 import { STRANGER, TOO_MANY_HOPS, trustsAll } from '../shared/trust.js';
+import { routePattern } from './route-names.js';
 
 /** Fastify does not show its `trustProxy` setting, so this tries it on a made-up request from unknown proxies. */
 function believesStrangers(request: FastifyRequest): boolean {
   const headers = { 'x-forwarded-for': Array(TOO_MANY_HOPS).fill(STRANGER).join() };
-  const raw = { headers, socket: { remoteAddress: STRANGER } };
-  const probe: FastifyRequest = Object.create(request, { raw: { value: raw } });
-  return (probe.ips?.length ?? 0) > TOO_MANY_HOPS;
+  return (withConnection(request, headers, { remoteAddress: STRANGER }).ips?.length ?? 0) > TOO_MANY_HOPS;
+}
+
+/** The request as it would be with other headers and another socket. */
+function withConnection(request: FastifyRequest, headers: object, socket: object): FastifyRequest {
+  return Object.create(request, { raw: { value: { headers, socket } } });
 }
 
 /** Reads Fastify's request. */
@@ -20,12 +25,15 @@ export const fastifyReader = {
   target: (request) => request.originalUrl,
   header: (request, name) => readHeader(request.headers, name),
   peer: (request) => request.socket?.remoteAddress,
+  whyNoPeer: (request) => whyNoPeer(request.raw),
   routedPath: (request) => pathOf(request.url),
-  route: (request) => request.routeOptions.url,
-  address(request): string {
+  route: (request) => routePattern(request.routeOptions.config),
+  address(request): string | undefined {
     const forwarded = readHeader(request.raw.headers, 'x-forwarded-for');
     const chosen = forwarded?.includes(',') && trustsAll(request.server, () => believesStrangers(request));
-    return forwarded && chosen ? nearestEntry(forwarded) : request.ip;
+    if (forwarded && chosen) return nearestEntry(forwarded);
+    const { raw } = request;
+    return request.ip ?? addressBehindLocalProxy(raw, (socket) => withConnection(request, raw.headers, socket).ip);
   },
 } satisfies Reader<FastifyRequest>;
 

@@ -14,6 +14,8 @@ export class RouteGuard implements CanActivate {
   readonly engine: NestEngine;
   readonly #ownsDecorators: boolean;
   readonly #routes = new WeakMap<Type, Map<Decorated, NestEngine>>();
+  /** For each default name, the controllers or routes whose rules would have it. */
+  readonly #nameOwners = new Map<string, { controller: Type; target: Decorated }[]>();
   #warned = false;
 
   constructor(engine: NestEngine, ownsDecorators: boolean) {
@@ -32,16 +34,28 @@ export class RouteGuard implements CanActivate {
   engineFor(controller: Type, handler: Decorated): NestEngine {
     const known = this.#routes.get(controller)?.get(handler);
     if (known !== undefined) return known;
-    const outer = this.#decorate(this.engine, controller, controller.name);
-    const engine = this.#decorate(outer, handler, `${controller.name}.${handler.name}`);
+    const outer = this.#decorate(this.engine, controller, controller, controller.name);
+    const engine = this.#decorate(outer, controller, handler, `${controller.name}.${handler.name}`);
     this.#routes.set(controller, (this.#routes.get(controller) ?? new Map()).set(handler, engine));
     return engine;
   }
 
-  #decorate(engine: NestEngine, target: Decorated, name: string): NestEngine {
+  #decorate(engine: NestEngine, controller: Type, target: Decorated, name: string): NestEngine {
     const kept = isSkipped(target) ? engine.withoutRules() : engine;
     const rules = this.#ownsDecorators ? rulesOn(target) : [];
-    return rules.length === 0 ? kept : kept.with(rules, name);
+    return rules.length === 0 ? kept : kept.with(rules, this.#distinctName(controller, target, name));
+  }
+
+  /**
+   * Classes in different modules can share a name, and so can methods that a decorator has wrapped. The first keeps it,
+   * and the others are numbered. The module meets them all at start-up, so every process numbers them alike.
+   */
+  #distinctName(controller: Type, target: Decorated, name: string): string {
+    const owners = this.#nameOwners.get(name) ?? [];
+    this.#nameOwners.set(name, owners);
+    const known = owners.findIndex((owner) => owner.controller === controller && owner.target === target);
+    const place = known >= 0 ? known + 1 : owners.push({ controller, target });
+    return place === 1 ? name : `${name} #${place}`;
   }
 
   /** GraphQL resolvers, gateways and message handlers have no request and response of their own. */

@@ -38,7 +38,8 @@ export const nestReader: Reader<NestRequest> = {
   peer: (request) => readerOf(request).peer(request),
   address: (request) => readerOf(request).address(request),
   routedPath: (request) => readerOf(request).routedPath(request),
-  route: (request) => readerOf(request).route(request),
+  route: (request, method) => readerOf(request).route(request, method),
+  whyNoPeer: (request) => readerOf(request).whyNoPeer(request),
 };
 
 /** What a refused request throws, so that exception filters see it. Its headers are already on the response. */

@@ -6,7 +6,9 @@ import type { RequestDecision } from '../../http/request-decision.js';
 import { HEADER_NAMES, type HeaderSink } from '../../http/response/headers.js';
 import type { Refusal } from '../../http/response/refusal.js';
 import type { HttpDecision } from '../../http/types.js';
+import { whyNoPeer } from './connection.js';
 import { earlierDecision, rememberDecision } from './earlier-decision.js';
+import { watchNodeResponse } from './watch-node.js';
 
 // What the adapters that are built on node:http share.
 
@@ -22,6 +24,7 @@ export const nodeReader = {
   target: (request) => request.url ?? '',
   header: (request, name) => readHeader(request.headers, name),
   peer: (request) => request.socket?.remoteAddress,
+  whyNoPeer,
 } satisfies Reader<Pick<IncomingMessage, 'method' | 'url' | 'headers' | 'socket'>>;
 
 /** Writes to Node's own response. */
@@ -110,7 +113,7 @@ function apply<Req, Res>(
   holder.rateLimit = decision.binding;
   if (!raw.headersSent) decision.writeHeaders(responder, response);
   if (!decision.allowed) return andThen(decision.refusal(), (refusal) => refuse(responder, response, refusal));
-  if (decision.awaitsResponse) watch(decision, raw, response);
+  if (decision.lifecycle !== undefined) watchNodeResponse(decision.lifecycle, raw, response);
   return true;
 }
 
@@ -123,14 +126,4 @@ function refuse<Res>(responder: Responder<Res>, response: Res, refusal: Refusal)
     responder.send(response, refusal);
   }
   return false;
-}
-
-/** Tells a decision how its response ended. */
-function watch<Req, Res>(decision: RequestDecision<Req, Res>, raw: ServerResponse, response: Res): void {
-  // An answer that came before the handler ran says nothing of the request.
-  if (raw.writableEnded || raw.destroyed) decision.finish(undefined, response);
-  else {
-    raw.once('finish', () => decision.finish(raw.statusCode, response));
-    raw.once('close', () => decision.finish(undefined, response));
-  }
 }

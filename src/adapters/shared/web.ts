@@ -4,6 +4,7 @@ import { type HeaderSink, LOWER_CASE_NAMES } from '../../http/response/headers.j
 import type { Refusal } from '../../http/response/refusal.js';
 import type { HttpDecision } from '../../http/types.js';
 import { earlierDecision, rememberDecision } from './earlier-decision.js';
+import { watchWebResponse } from './watch-web.js';
 
 // What the adapters that are built on Request and Response share.
 
@@ -40,20 +41,12 @@ export async function limitRequest<Req extends object>(
   platform.expose(request, decision.binding);
   if (!decision.allowed) return withHeaders(decision, platform.refuse(request, await decision.refusal()));
 
-  let response: Response | undefined;
-  let threw = true;
-  try {
-    response = await handle();
-    threw = false;
-    // The headers are written afterwards, since a handler's own Response has none of those set before.
-    return response && withHeaders(decision, response);
-  } finally {
-    if (decision.awaitsResponse) {
-      const seen = response ?? new Response(null, { status: threw ? 500 : 200 });
-      // Awaited, since an edge runtime may stop as soon as it has the response.
-      await decision.finish(platform.raw(request).signal.aborted ? undefined : seen.status, seen);
-    }
-  }
+  const { lifecycle } = decision;
+  // The headers are written afterwards, since a handler's own Response has none of those set before.
+  const addHeaders = (response: Response | undefined): Response | undefined =>
+    response && withHeaders(decision, response);
+  if (lifecycle === undefined) return addHeaders(await handle());
+  return watchWebResponse(lifecycle, platform.raw(request), async () => addHeaders(await handle()));
 }
 
 /** `response` with the limit headers: itself, or a copy if it came from `fetch` or `Response.redirect`. */

@@ -1,3 +1,4 @@
+import { bytesToHex } from '@noble/hashes/utils.js';
 import { memoize } from '../../common/cache.js';
 import { HeadgateError, invalid } from '../../common/errors.js';
 import { digest } from '../../common/text.js';
@@ -23,9 +24,23 @@ export function keyClient(value: unknown): string {
 
 /** An id or a `key` value as text. `option` names it in the error. */
 export function toText(option: string, value: unknown): string {
-  if (typeof value === 'string' && value !== '') return value;
+  const text = textOf(value);
+  if (text !== undefined) return text;
+  throw invalid('INVALID_KEY', option, value, 'Give a non-empty string, an integer, or an id such as an ObjectId.');
+}
+
+/** One word. It rules out `[object Object]`, and the text of dates and whole records, which would be no stable id. */
+const ID_TEXT = /^[^\s{}[\]]+$/;
+
+/** The text of a non-empty string, an integer, or an object that prints as an id, as MongoDB's ObjectId does. */
+export function textOf(value: unknown): string | undefined {
+  if (typeof value === 'string') return value || undefined;
   if (Number.isSafeInteger(value) || typeof value === 'bigint') return String(value);
-  throw invalid('INVALID_KEY', option, value, 'Give a non-empty string or an integer.');
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined;
+  // A Buffer prints as UTF-8, in which different binary ids can look the same.
+  if (value instanceof Uint8Array) return bytesToHex(value) || undefined;
+  const text: unknown = typeof value.toString === 'function' ? value.toString() : undefined;
+  return typeof text === 'string' && ID_TEXT.test(text) ? text : undefined;
 }
 
 /** The error for a result of `identify` that is no caller. It leaves the value out: that may be an API key. */

@@ -1,5 +1,6 @@
 import { HeadgateError, invalid } from '../../common/errors.js';
-import type { Reader } from '../reader.js';
+import { sampler } from '../../common/sampler.js';
+import type { NoPeerCause, Reader } from '../reader.js';
 import type { MiddlewareOptions } from '../types.js';
 import { toHeaderName } from '../user-input.js';
 import { type RangeTest, toRanges } from './ranges.js';
@@ -9,6 +10,10 @@ export type AddressFinder<Req> = (request: Req, given: string | undefined) => st
 
 const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
 const MAX_HOPS = 32;
+/** What nginx writes in place of an address for a peer on a Unix socket. */
+const UNIX_SOCKET = 'unix:';
+/** The causes of a missing peer that show that no client connected directly. */
+const LOCAL_CAUSES: readonly (NoPeerCause | undefined)[] = ['local', 'unsupported'];
 
 /** Whether the request says that it came through a proxy. */
 export function isForwarded<Req>(reader: Reader<Req>, request: Req): boolean {
@@ -21,10 +26,39 @@ export function nearestEntry(header: string): string {
 }
 
 /** The error for a platform that gives no client address. */
-export function noAddress(): HeadgateError {
+function noAddress(): HeadgateError {
   const message =
     'This platform gives no client address. Pass `address`, a function that reads it, or `trustProxy`, the number of proxies that add to X-Forwarded-For.';
   return new HeadgateError('NO_ADDRESS', message, { option: 'address' });
+}
+
+/** What a middleware does about a request with no usable address. */
+export interface MissingAddress {
+  /** Throws if the platform gives no addresses and no option says how else to find them. */
+  unsupported(): void;
+  /** Logs, once, that such requests share a counter. */
+  warn(): void;
+}
+
+/** Makes the `MissingAddress` of a middleware. */
+export function missingAddress<Req>(
+  { trustProxy, address }: MiddlewareOptions<Req>,
+  reader: Reader<Req>,
+): MissingAddress {
+  // Where requests are given as data, a missing address is no mistake in the options.
+  let isQuiet = reader.givenAddress !== undefined;
+  return {
+    unsupported(): void {
+      if (trustProxy === undefined && address === undefined) throw noAddress();
+    },
+    warn(): void {
+      if (isQuiet) return;
+      isQuiet = true;
+      console.warn(
+        'headgate: a request has no readable address, and all such requests share one limit. Behind a proxy, as on a Unix socket, set `trustProxy` to the number of proxies and have them write X-Forwarded-For. Otherwise pass `address`.',
+      );
+    },
+  };
 }
 
 /** Chooses, once, how client addresses are found. */
@@ -42,10 +76,14 @@ export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Read
   const header = toHeaderName('proxyHeader', proxyHeader ?? FORWARDING_HEADERS[0]);
   const readEntry = header === 'forwarded' ? forwardedFor : (entry: string): string => entry;
   if (Array.isArray(trustProxy)) {
-    const trusted = toRanges('trustProxy', trustProxy);
+    const isListed = toRanges('trustProxy', trustProxy);
+    // No range can name a Unix socket, and only a process on this machine can reach one.
+    const trusted: RangeTest = (entry) => entry === UNIX_SOCKET || isListed(entry);
+    const isLocal = (request: Req): boolean =>
+      address === undefined && LOCAL_CAUSES.includes(reader.whyNoPeer?.(request));
     return (request, given) => {
       const peer = peerOf(request, given);
-      if (hasPeer && !trusted(peer)) return peer;
+      if (hasPeer && !(peer === undefined ? isLocal(request) : trusted(peer))) return peer;
       return walk(reader.header(request, header), readEntry, MAX_HOPS, trusted) ?? peer;
     };
   }
@@ -65,7 +103,7 @@ function toHops(value: unknown): number {
 function walk(
   header: string | undefined,
   readEntry: (entry: string) => string,
-  mostHops: number,
+  maxHops: number,
   trusted: RangeTest,
 ): string | undefined {
   if (!header) return undefined;
@@ -73,7 +111,7 @@ function walk(
   for (let hop = 1; ; hop++) {
     const comma = header.lastIndexOf(',', end - 1);
     const address = readEntry(header.slice(comma + 1, end).trim());
-    if (comma <= 0 || hop === mostHops || !trusted(address)) return address;
+    if (comma <= 0 || hop === maxHops || !trusted(address)) return address;
     end = comma;
   }
 }
@@ -83,22 +121,20 @@ function forwardedFor(element: string): string {
   return /(?:^|;) ?for="?([^;"]*)/i.exec(element)?.[1] ?? '';
 }
 
-const WATCH_EVERY = 64;
-
-/** The framework's `own` address, else the connection's. It says so, once, if there seems to be a proxy that nobody trusts. */
+/** Finds the framework's `own` address, else the connection's. It warns once if there seems to be an untrusted proxy. */
 function watched<Req>(
   reader: Reader<Req>,
   peerOf: AddressFinder<Req>,
   own: Reader<Req>['address'],
 ): AddressFinder<Req> {
   const isLocal = toRanges('local', ['loopback', 'private', 'linklocal', '100.64.0.0/10']);
-  let seen = 0;
+  const isSampled = sampler();
   let warned = false;
   return (request, given) => {
     const address = own === undefined ? peerOf(request, given) : own(request);
     // Behind a proxy nearly every request shows it, so after the first few a sample is enough.
-    if (warned || (++seen > WATCH_EVERY && seen % WATCH_EVERY !== 0)) return address;
-    if (isForwarded(reader, request) && address === peerOf(request, given) && (!address || isLocal(address))) {
+    if (warned || !isSampled()) return address;
+    if (isForwarded(reader, request) && address === peerOf(request, given) && isLocal(address)) {
       warned = true;
       console.warn(
         'headgate: ignoring a forwarding header from a private address, so all clients of that proxy share one limit. Set `trustProxy` to the number of proxies in front, or to false if there are none.',

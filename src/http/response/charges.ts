@@ -1,74 +1,72 @@
+import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
 import type { LimiterDecision } from '../../limiter/limiter-decision.js';
 import type { LazyContext } from '../request-context.js';
 import type { RulePart } from '../rules/part.js';
 import type { Rule } from '../rules/rule.js';
 import { adopt } from '../user-input.js';
+import type { RequestOutcome, RequestWatcher } from './lifecycle.js';
 
-/** Whether a response with this status stays charged. A 5xx or a 429 is no failure of the client's. */
+/** Whether a response with this status stays charged. A 5xx or a 429 is not the client's failure. */
 export function isCounted(count: 'failures' | 'successes', status: number): boolean {
   return count === 'successes' ? status < 400 : status >= 400 && status < 500 && status !== 429;
 }
 
-/** What one rule charged one request, which `count` may refund and the handler may settle. */
-export class Charge<Req, Res> {
+/** What one rule charged one request. The handler may settle it, and a rule with `count` may refund it at the end. */
+export class Charge<Req, Res> implements RequestWatcher<Res> {
   readonly rule: Rule<Req, Res>;
+  readonly #context: LazyContext<Req>;
   readonly #decision: LimiterDecision;
-  #awaitsResponse: boolean;
-  #finished = false;
+  #mayBeRefunded: boolean;
+  /** What `count` said of the response. */
+  #counted: MaybePromise<unknown> = true;
   #settledCost: number | undefined;
 
-  constructor({ claim, decision }: RulePart<Req, Res>) {
+  constructor(context: LazyContext<Req>, { claim, decision }: RulePart<Req, Res>) {
     this.rule = claim.rule;
+    this.#context = context;
     this.#decision = decision;
-    this.#awaitsResponse = claim.limitSet.provisional;
+    this.#mayBeRefunded = claim.limitSet.provisional;
   }
 
-  /** Replaces the charge. One that the response may yet refund is replaced when that is known. */
+  /** Replaces the charge. While `count` may still refund it, the new cost is only noted. */
   async settle(cost: number): Promise<boolean> {
-    if (!this.#awaitsResponse) return this.#decision.adjust(cost);
+    if (!this.#mayBeRefunded) return this.#decision.adjust(cost);
     if (this.#settledCost !== undefined) return false;
     this.#settledCost = cost;
     return true;
   }
 
-  /** Keeps or refunds the charge, by the rule's `count`. No `status` means that the client went away. */
-  finish(context: LazyContext<Req>, status: number | undefined, response: Res): void | Promise<void> {
-    if (!this.#awaitsResponse || this.#finished) return;
-    this.#finished = true;
+  onResponse(status: number, response: Res): MaybePromise<unknown> {
     try {
-      const counted = status === undefined || context.isPreflight || this.#counts(context, status, response);
-      if (!(counted instanceof Promise)) return this.#close(counted);
-      return counted.then(
-        (answer) => this.#close(answer),
-        (error) => this.#fail(error),
-      );
+      const counted = this.#context.isPreflight || this.#askCount(status, response);
+      this.#counted = counted instanceof Promise ? counted.catch(keepCharge) : counted;
     } catch (error) {
-      return this.#fail(error);
+      keepCharge(error);
     }
+    return this.#counted;
   }
 
-  #counts(context: LazyContext<Req>, status: number, response: Res): unknown {
+  /** Only a finished request can be refunded. Otherwise a client could cancel each request that is about to fail. */
+  onEnd(outcome: RequestOutcome): MaybePromise<unknown> {
+    return andThen(outcome !== 'finished' || this.#counted, (counted) => {
+      this.#mayBeRefunded = false;
+      const cost = counted ? this.#settledCost : 0;
+      // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.
+      if (cost === undefined && this.rule.lockoutMs.length === 0) return undefined;
+      const adjusting = this.#decision.adjust(cost);
+      return adjusting instanceof Promise ? adjusting.catch(keepCharge) : undefined;
+    });
+  }
+
+  #askCount(status: number, response: Res): unknown {
     const { count } = this.rule;
-    if (typeof count === 'function') return adopt(count(response, context.with({ status })));
+    if (typeof count === 'function') return adopt(count(response, this.#context.with({ status })));
     return count === 'all' || isCounted(count, status);
-  }
-
-  #close(counted: unknown): void | Promise<void> {
-    this.#awaitsResponse = false;
-    const cost = counted ? this.#settledCost : 0;
-    // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.
-    if (cost === undefined && this.rule.lockoutMs.length === 0) return;
-    const adjusting = this.#decision.adjust(cost);
-    if (adjusting instanceof Promise) return adjusting.then(() => undefined, report);
-  }
-
-  #fail(error: unknown): void | Promise<void> {
-    report(error);
-    return this.#close(true);
   }
 }
 
-/** The response has gone, so there is no error path left to take. */
-function report(error: unknown): void {
+/** The response has already been made, so an error can only be logged. */
+function keepCharge(error: unknown): true {
   console.error('headgate: a request stays charged, because counting its response failed.', error);
+  return true;
 }

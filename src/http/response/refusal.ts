@@ -30,6 +30,9 @@ export const FORBIDDEN: Rejection = {
   status: 403,
 };
 
+/** The rejection of a request whose client hung up before its address was read. 499 is nginx's status for that. */
+export const HUNG_UP: Rejection = { ...FORBIDDEN, name: 'hung-up', status: 499 };
+
 /** Options of {@link reply}. */
 export interface ReplyOptions {
   /** Replaces the refusal's status. */
@@ -105,6 +108,8 @@ export function toRefusal<Req>(
   status: number,
   respond: Respond<Req> | undefined,
 ): MaybePromise<Refusal> {
+  // Nobody is there to read a body.
+  if (status === HUNG_UP.status) return { status, headers: {}, body: '' };
   const explanation = explain(decision, status);
   if (respond === undefined) return assemble(explanation, undefined, {});
   return andThen(adopt(respond(context.request, context.with({ decision, ...explanation }))), (result) => {

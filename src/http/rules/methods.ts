@@ -14,6 +14,11 @@ export function countedMethod(method: string): string {
   return method === 'HEAD' ? 'GET' : 'OTHER';
 }
 
+/** Whether a rule's `methods` cover a method. `GET` covers `HEAD`. */
+export function coversMethod(methods: readonly string[], method: string): boolean {
+  return methods.includes(method) || (method === 'HEAD' && methods.includes('GET'));
+}
+
 /** The `methods` option, checked and in capitals. A misspelt method would leave its route unlimited. */
 export function toMethods(value: unknown): string[] {
   const known = [...COMMON, ...RARE.split(/\s/)];

@@ -3,7 +3,7 @@ import { before } from '../../common/url.js';
 // Routers disagree on what a path means: one decodes it, one resolves `..`, one takes `\` for `/`.
 // So a limit matches every reading of a path, and an exemption only a path that has a single reading.
 
-const SIMPLE = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)+$/;
+const SIMPLE = /^(?:\/(?!index\.php)[\w~@:,=+-][\w~@:,=+.-]*)+$/i;
 const AMBIGUOUS = /^[^/]|\/\/|\/\.\.?(?:\/|$)|[\\;]|%(?:2e|2f|5c|25|3b|3f|23|[01].)|[^!-~]/i;
 
 /** Whether every router reads the path the same way, letter case aside. Nearly all paths are simple. */
@@ -45,9 +45,20 @@ export function readings(path: string): string[][] {
 
   return [...spellings].flatMap((spelling) => {
     const segments = spelling.replace(/^\//, '').replace(/%2e/gi, '.').split('/');
-    if (!segments.includes('.') && !segments.includes('..')) return [segments];
-    return [segments, resolveDots(segments), resolveDots(segments.filter(Boolean))];
+    const hasDots = segments.includes('.') || segments.includes('..');
+    const lists = hasDots ? [segments, resolveDots(segments), resolveDots(segments.filter(Boolean))] : [segments];
+    return lists.flatMap(withoutFrontController);
   });
+}
+
+/** `index.php`, each character of which may be an escape. */
+const FRONT_CONTROLLER =
+  /^(?:i|%[46]9)(?:n|%[46]e)(?:d|%[46]4)(?:e|%[46]5)(?:x|%[57]8)\.(?:p|%[57]0)(?:h|%[46]8)(?:p|%[57]0)/i;
+
+/** The segments, and how a PHP framework reads them: to Laravel, `/index.php/login` and `/index.phplogin` are `/login`. */
+function withoutFrontController(segments: string[]): string[][] {
+  const at = segments.findIndex((segment) => FRONT_CONTROLLER.test(segment));
+  return at < 0 ? [segments] : [segments, segments.with(at, segments[at].replace(FRONT_CONTROLLER, ''))];
 }
 
 function resolveDots(segments: readonly string[]): string[] {

@@ -10,15 +10,16 @@ import {
 import type { LimitSpec } from '../../limits/spec.js';
 import type { StoreErrorPolicy } from '../../stores/call.js';
 import type { Store } from '../../stores/store.js';
+import { keyClient } from '../identity/client-key.js';
 import type { LazyContext } from '../request-context.js';
 import { headerText } from '../response/headers.js';
 import { PolicyHeader } from '../response/policy-header.js';
 import type { Callback, Dimension, Respond, RuleOptions } from '../types.js';
-import { optionalFunction } from '../user-input.js';
-import { countedMethod } from './methods.js';
+import { isNothing, optionalFunction } from '../user-input.js';
+import { countedMethod, coversMethod } from './methods.js';
 import * as read from './options.js';
 import { exactMatcher, type Pattern } from './path-pattern.js';
-import type { RuleLimits, Tier } from './tier.js';
+import { fixedLimits, type RuleLimits, type Tier } from './tier.js';
 
 /** The route of a request that no pattern names. */
 export const ANY_ROUTE = '*';
@@ -97,28 +98,46 @@ export class Rule<Req, Res> {
 
   /** Whether `methods` and `except` let the rule cover a request. Its `paths` are matched by the rule set. */
   covers(context: LazyContext<Req>): boolean {
-    const { methods } = this.scope;
-    const { method } = context;
-    if (methods !== undefined && !methods.includes(method) && !(method === 'HEAD' && methods.includes('GET'))) {
-      return false;
-    }
-    return this.#isExcepted === undefined || !this.#isExcepted(context.path);
+    return this.#coveredMethod(context) !== undefined && !this.#isExcepted?.(context.path);
   }
 
-  /** The tier that applies to a request. */
-  tierOf(context: LazyContext<Req>): Tier<Req> {
-    return context.isPreflight ? this.#preflight : this.tierFor(context.id !== undefined, context.tier);
+  /** What the `limit` function of the request's tier gives, if it has one. Like the next two, it may be a promise. */
+  askLimit(context: LazyContext<Req>): unknown {
+    const { limits } = this.#tierOf(context);
+    return typeof limits === 'function' ? limits(context.request, context) : undefined;
+  }
+
+  /** What `key` gives. It is not asked about a preflight, which has no credentials and no body. */
+  askKey(context: LazyContext<Req>): unknown {
+    const { key } = this;
+    return key === undefined || context.isPreflight ? undefined : key(context.request, context);
+  }
+
+  /** What the request costs. A preflight costs 1. */
+  askCost(context: LazyContext<Req>): unknown {
+    const cost = context.isPreflight ? 1 : (context.reader.givenCost?.(context.request) ?? this.cost ?? 1);
+    return typeof cost === 'function' ? cost(context.request, context) : cost;
+  }
+
+  /** Makes the claim on a request from the answers to those three questions, which it checks. */
+  claim(
+    context: LazyContext<Req>,
+    pattern: Pattern | undefined,
+    limit: unknown,
+    keyValue: unknown,
+    cost: unknown,
+  ): RuleClaim<Req, Res> {
+    const tier = this.#tierOf(context);
+    const { limitSet, policyHeader } = fixedLimits(tier) ?? this.limitsFor(limit, "limit's result");
+    const client = isNothing(keyValue) ? context.client : keyClient(keyValue);
+    const key = this.per.length === 0 ? toKey(client) : this.#splitKey(context, pattern, client);
+    return { limitSet, key, cost: toCost(cost), rule: this, tier, policyHeader, client, pattern };
   }
 
   /** The tier of a caller. `hasId` says whether `identify` gave an id, and `name` is the tier that it gave. */
   tierFor(hasId: boolean, name: string | undefined): Tier<Req> {
     if (name === undefined && !hasId) return this.base;
     return (name === undefined ? undefined : this.tiers.get(name)) ?? this.tiers.get('default') ?? this.base;
-  }
-
-  /** What a request costs, or the function to ask. A preflight costs 1, since it has no body for `cost` to read. */
-  costOf(context: LazyContext<Req>): number | Callback<Req, number> {
-    return context.isPreflight ? 1 : (context.reader.givenCost?.(context.request) ?? this.cost ?? 1);
   }
 
   /** Reads a `LimitSpec`, which `option` names in errors. A spec that was read before costs two lookups. */
@@ -138,18 +157,22 @@ export class Rule<Req, Res> {
     return toKey(this.per.includes('method') ? `${method} ${byRoute}` : byRoute);
   }
 
-  /** Makes the claim on a request, once the callbacks have answered. */
-  claim(
-    context: LazyContext<Req>,
-    pattern: Pattern | undefined,
-    tier: Tier<Req>,
-    { limitSet, policyHeader }: RuleLimits,
-    client: string,
-    cost: number,
-  ): RuleClaim<Req, Res> {
-    const route = this.per.includes('route') ? routeOf(context, pattern) : ANY_ROUTE;
-    const key = this.per.length === 0 ? toKey(client) : this.storedKey(client, countedMethod(context.method), route);
-    return { limitSet, key, cost, rule: this, tier, policyHeader, client, pattern };
+  /** The key of a rule with `per`. */
+  #splitKey(context: LazyContext<Req>, pattern: Pattern | undefined, client: string): string {
+    const method = this.#coveredMethod(context) ?? context.method;
+    const route = this.per.includes('route') ? routeOf(context, pattern, method) : ANY_ROUTE;
+    return this.storedKey(client, countedMethod(method), route);
+  }
+
+  /** The request's method if `methods` covers it, or else one that the request asks to be treated as. */
+  #coveredMethod(context: LazyContext<Req>): string | undefined {
+    const { methods } = this.scope;
+    if (methods === undefined || coversMethod(methods, context.method)) return context.method;
+    return context.overridingMethods.find((method) => coversMethod(methods, method));
+  }
+
+  #tierOf(context: LazyContext<Req>): Tier<Req> {
+    return context.isPreflight ? this.#preflight : this.tierFor(context.id !== undefined, context.tier);
   }
 
   #toTier(option: string, name: string | undefined, limit: unknown): Tier<Req> {
@@ -159,7 +182,7 @@ export class Rule<Req, Res> {
 }
 
 /** A request's route: the rule's pattern, unless that ends in `/*` and the framework knows a more exact one. */
-export function routeOf<Req>(context: LazyContext<Req>, pattern: Pattern | undefined): string {
+export function routeOf<Req>(context: LazyContext<Req>, pattern: Pattern | undefined, method = context.method): string {
   if (pattern !== undefined && !pattern.open) return pattern.text;
-  return context.reader.route?.(context.request) ?? pattern?.text ?? ANY_ROUTE;
+  return context.reader.route?.(context.request, method) ?? pattern?.text ?? ANY_ROUTE;
 }
