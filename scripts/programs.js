@@ -11,12 +11,15 @@ const PROGRAMS = {
   caddy: { apt: 'caddy', brew: 'caddy' },
   prometheus: { apt: 'prometheus', brew: 'prometheus' },
   promtool: { apt: 'prometheus', brew: 'prometheus' },
+  initdb: { apt: 'postgresql', brew: 'postgresql' },
+  pgbouncer: { apt: 'pgbouncer', brew: 'pgbouncer' },
   chromium: { apt: 'chromium', brew: 'chromium' },
 };
 
 const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin`, DEBIAN_FRONTEND: 'noninteractive' };
 const succeeds = (command, stdio = 'ignore') => spawnSync(command, { shell: true, stdio, env }).status === 0;
-const has = (program) => succeeds(`command -v ${program}`);
+// Debian keeps Postgres's programs out of the PATH.
+const has = (program) => succeeds(`command -v ${program} || ls /usr/lib/postgresql/*/bin/${program}`);
 
 function stop(message) {
   console.error(message);

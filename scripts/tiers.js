@@ -16,8 +16,8 @@ export const TIERS = {
   },
   sql: {
     folders: ['sql', 'stores'],
-    programs: ['better-sqlite3'],
-    env: { STORES: 'sqlite' },
+    programs: ['initdb', 'pgbouncer', 'better-sqlite3'],
+    env: { STORES: 'postgres,sqlite' },
   },
   // Runs the built package, and real frameworks, gateways and browsers.
   system: {

@@ -14,6 +14,7 @@ export const PUBLIC_NAMES = {
   ],
   'headgate/remote': ['ShardsChanged', 'applyBatch', 'remoteStore', 'rowKeysOf'],
   'headgate/redis': ['redisStore'],
+  'headgate/postgres': ['postgresStore'],
   'headgate/sqlite': ['sqliteStore'],
   'headgate/express': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],
   'headgate/fastify': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],

@@ -1,5 +1,6 @@
 // Every kind of store that the conformance suite runs on. To add one, give it an entry here.
 import { memoryStore } from '../../src/index.js';
+import { postgresStore } from '../../src/stores/postgres/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';
 import { remoteStore } from '../../src/stores/remote/index.js';
 import { sqliteStore } from '../../src/stores/sqlite/index.js';
@@ -35,6 +36,22 @@ async function startSqliteKinds() {
   };
 }
 
+async function startPostgresKinds() {
+  const [{ startPostgres }, { connect }] = await Promise.all([
+    import('../support/postgres.js'),
+    import('../sql/clients.js'),
+  ]);
+  const server = await startPostgres();
+  const pools = { pg: connect('pg', server.url), 'postgres.js': connect('postgres.js', server.url) };
+  return {
+    open: (kind, options, prefix) => postgresStore({ client: pools[kind].client, table: tableOf(prefix), ...options }),
+    async stop() {
+      for (const pool of Object.values(pools)) await pool.end();
+      await server.stop();
+    },
+  };
+}
+
 function startLocalKinds() {
   const databases = new Map();
   return {
@@ -54,5 +71,6 @@ function startLocalKinds() {
 export const FAMILIES = {
   memory: { kinds: ['memory', 'map'], start: startLocalKinds },
   redis: { kinds: ['ioredis', 'node-redis'], start: startRedisKinds },
+  postgres: { kinds: ['pg', 'postgres.js'], start: startPostgresKinds },
   sqlite: { kinds: ['better-sqlite3'], start: startSqliteKinds },
 };

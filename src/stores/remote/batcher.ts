@@ -97,7 +97,8 @@ export class Batcher<Job extends Queued> {
     this.#watchdog.start();
     job.queuedAt = this.#watchdog.time;
     this.#queue.push(job);
-    if (this.#queued === (this.#inFlight.length === 0 ? CALLS_WHEN_IDLE : CALLS_WHEN_BUSY)) this.#flush();
+    const enough = this.#inFlight.length === 0 ? CALLS_WHEN_IDLE : CALLS_WHEN_BUSY;
+    if (this.#queued === enough && this.#overlaps) this.#flush();
     else this.#flushSoon();
   }
 
@@ -115,6 +116,11 @@ export class Batcher<Job extends Queued> {
 
   get #queued(): number {
     return this.#queue.length - this.#front;
+  }
+
+  /** Whether sending early can help. With one batch at a time, it would only split a turn's calls over two batches. */
+  get #overlaps(): boolean {
+    return (this.context.backend.maxInFlight ?? 1) > 1;
   }
 
   // Requests arrive in separate callbacks, so a microtask would batch nothing, and a timer would delay a lone call.
@@ -195,7 +201,7 @@ export class Batcher<Job extends Queued> {
       this.#remove(sent, timers.now());
       this.handler.onMoved(sent.jobs);
     }
-    if (this.#queued >= CALLS_WHEN_IDLE) this.#flush();
+    if (this.#queued >= CALLS_WHEN_IDLE && this.#overlaps) this.#flush();
     else if (this.#queued > 0) this.#flushSoon();
   }
 

@@ -27,12 +27,12 @@ export class Sweeper {
   #usedAt = 0;
   #cancelTimer: (() => void) | undefined;
   #isStepping = false;
-  readonly #closed = new AbortController();
+  #isStopped = false;
 
-  /** `step` must not hang. Its signal fires when the store is closed. */
+  /** `step` must not hang. */
   constructor(
     private readonly timers: Timers,
-    private readonly step: (signal: AbortSignal) => Promise<SweepStep>,
+    private readonly step: () => Promise<SweepStep>,
   ) {}
 
   /** Hears of a batch that has been committed. */
@@ -46,7 +46,7 @@ export class Sweeper {
   }
 
   stop(): void {
-    this.#closed.abort();
+    this.#isStopped = true;
     this.#cancelTimer?.();
   }
 
@@ -56,14 +56,14 @@ export class Sweeper {
 
   #schedule(delayMs: number): void {
     this.#cancelTimer?.();
-    if (!this.#closed.signal.aborted) this.#cancelTimer = this.timers.after(delayMs, () => void this.#run(), false);
+    if (!this.#isStopped) this.#cancelTimer = this.timers.after(delayMs, () => void this.#run(), false);
   }
 
   async #run(): Promise<void> {
     this.#cancelTimer = undefined;
     this.#isStepping = true;
     // Batches report a database that fails. The next one that succeeds starts the walk again.
-    const found = await this.step(this.#closed.signal).catch(() => undefined);
+    const found = await this.step().catch(() => undefined);
     this.#isStepping = false;
     this.#added = found?.seen === SWEEP_STEP ? Math.max(0, this.#added - SWEEP_STEP / 2) : 0;
     if (found !== undefined) this.#schedule(this.#pauseAfter(found));
