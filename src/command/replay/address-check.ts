@@ -1,5 +1,5 @@
 import { parseAddress } from '../../http/identity/address.js';
-import { toRanges } from '../../http/identity/ranges.js';
+import { LOCAL_RANGES, toRanges } from '../../http/identity/ranges.js';
 import { figure } from '../../policy/describe.js';
 import { FORWARDED_FOR, type LogEntry } from './log/entry.js';
 
@@ -13,7 +13,7 @@ const REMEDY = 'pass --forwarded, with trustProxy in the policy';
 
 /** Watches for signs that the addresses in a log are not the clients' own. */
 export class AddressCheck {
-  readonly #isPrivate = toRanges('private', ['loopback', 'private', 'linklocal', '100.64.0.0/10']);
+  readonly #isPrivate = toRanges('private', LOCAL_RANGES);
   #requests = 0;
   #chained = 0;
   readonly #sample = { size: 0, notAddresses: 0, private: 0 };

@@ -3,7 +3,7 @@ import { sampler } from '../../common/sampler.js';
 import type { NoPeerCause, Reader } from '../reader.js';
 import type { MiddlewareOptions } from '../types.js';
 import { toHeaderName } from '../user-input.js';
-import { type RangeTest, toRanges } from './ranges.js';
+import { LOCAL_RANGES, type RangeTest, toRanges } from './ranges.js';
 
 /** Gives a request's client address, as written. `given` is the result of the `address` option, if there is one. */
 export type AddressFinder<Req> = (request: Req, given: string | undefined) => string | undefined;
@@ -127,7 +127,7 @@ function watched<Req>(
   peerOf: AddressFinder<Req>,
   own: Reader<Req>['address'],
 ): AddressFinder<Req> {
-  const isLocal = toRanges('local', ['loopback', 'private', 'linklocal', '100.64.0.0/10']);
+  const isLocal = toRanges('local', LOCAL_RANGES);
   const isSampled = sampler();
   let warned = false;
   return (request, given) => {

@@ -56,3 +56,6 @@ export function toRanges(option: string, ranges: unknown): RangeTest {
     return value !== undefined && groups.some(([freeBits, networks]) => networks.has(value >> freeBits));
   };
 }
+
+/** The addresses that cannot be reached from the internet. A peer in them is often a proxy. */
+export const LOCAL_RANGES: readonly string[] = ['loopback', 'private', 'linklocal', '100.64.0.0/10'];
