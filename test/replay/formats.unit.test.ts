@@ -65,7 +65,7 @@ const FORMATS = {
     requestTime: '29/Jan/2025:10:00:13 +0000',
     ip: address,
     httpMethod: 'GET',
-    path: '/a',
+    resourcePath: '/a',
     status: '200',
   }),
 };

@@ -129,7 +129,9 @@ function targetOf(top: Fields, request: Fields): RequestTarget {
       from.RequestPath ??
       from.requestUrl ??
       from['x-envoy-origin-path'] ??
-      from.ClientRequestURI,
+      from.ClientRequestURI ??
+      from.ClientRequestPath ??
+      from.resourcePath,
   );
   const whole = method !== undefined && url !== undefined;
   return !whole && typeof top.request === 'string' ? parseRequestLine(top.request) : toTarget(method, url);
