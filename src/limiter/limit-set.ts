@@ -1,6 +1,7 @@
 import { Cache } from '../common/cache.js';
 import { invalid } from '../common/errors.js';
 import { oneOf, toName } from '../common/options.js';
+import { detach } from '../common/text.js';
 import type { Limit } from '../limits/limit.js';
 import { isLimit, toLimits } from '../limits/spec.js';
 import { type Claim, type LimitSet, POLICIES, type StoreErrorPolicy } from '../stores/call.js';
@@ -26,22 +27,28 @@ export type LimitSetOptions = Pick<BoundLimitSet, 'name' | 'store' | 'onStoreErr
 /** Gives the limit set for a `LimitSpec`, which `option` names in errors. */
 export type LimitSetFor = (spec: unknown, option?: string) => BoundLimitSet;
 
-const MAX_LIMIT_SETS = 2000;
+// Per-call limits can differ without end. These bounds keep what one limiter remembers of them to a few megabytes.
+const MAX_LIMIT_SETS = 1000;
+const MAX_LONG_LIMIT_SETS = 8;
+/** A set with more limits than this is a long one. */
+const FEW_LIMITS = 8;
 
 /** Makes the limit sets of one limiter or rule. A spec that it has seen before costs one lookup. */
 export function limitSetCache(options: LimitSetOptions): LimitSetFor {
   const { name, store, onStoreError, lockoutMs = [], shadow = false, provisional = false } = options;
   const byRate = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
   const bySignature = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
+  const longBySignature = new Cache<BoundLimitSet>(MAX_LONG_LIMIT_SETS);
 
   function limitSetOf(limits: Limit[]): BoundLimitSet {
     const signature = limits.map((limit) => limit.signature).join(':');
-    const known = bySignature.get(signature);
+    const cache = limits.length > FEW_LIMITS ? longBySignature : bySignature;
+    const known = cache.get(signature);
     if (known !== undefined) return known;
     const fastPath = undefined as FastPath | undefined;
     const limitSet = { name, limits, lockoutMs, shadow, provisional, onStoreError, store, fastPath };
     if (isLocal(store)) limitSet.fastPath = store.fastPath(limitSet);
-    bySignature.set(signature, limitSet);
+    cache.set(signature, limitSet);
     return limitSet;
   }
 
@@ -49,7 +56,7 @@ export function limitSetCache(options: LimitSetOptions): LimitSetFor {
     const known = typeof spec === 'string' ? byRate.get(spec) : isLimit(spec) && bySignature.get(spec.signature);
     if (known) return known;
     const limitSet = limitSetOf(toLimits(spec, option));
-    if (typeof spec === 'string') byRate.set(spec, limitSet);
+    if (typeof spec === 'string') byRate.set(detach(spec), limitSet);
     return limitSet;
   };
 }

@@ -42,6 +42,8 @@ export abstract class Algorithm {
   abstract readonly width: number;
   readonly size: number;
   readonly windowMs: number;
+  /** Whether a full memory store must keep each row until it expires, even past the store's bounds. */
+  readonly pinned: boolean = false;
 
   constructor({ size, windowMs }: Limit) {
     this.size = size;

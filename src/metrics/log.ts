@@ -1,3 +1,4 @@
+import { outsideRequest } from '../common/async-context.js';
 import { timerDelay } from '../common/clock.js';
 import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter } from '../common/emitter.js';
@@ -119,7 +120,7 @@ class RefusalLog {
 
   /** Whether this refusal gets a record. One that does not is counted. */
   admits(limiter: string, rule: string, client: string): boolean {
-    this.#timer ??= setTimeout(() => this.endPeriod(), timerDelay(this.#periodMs)).unref();
+    this.#timer ??= outsideRequest(() => setTimeout(() => this.endPeriod(), timerDelay(this.#periodMs)).unref());
     const { size } = this.#logged;
     if (size < this.#maxRecords && this.#logged.add(`${limiter}\n${rule}\n${client}`).size > size) return true;
     this.#suppressed++;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { createLimiter, memoryStore, tokenBucket } from '../../src/index.js';
+import { calendarQuota, createLimiter, memoryStore, tokenBucket } from '../../src/index.js';
 import { DAILY } from '../stores/algorithms.js';
 import { DAY, MINUTE, START } from '../stores/stores.js';
 
@@ -47,6 +47,30 @@ describe('a full store', () => {
     vi.setSystemTime(START + MINUTE);
     spend(keysOf('new', 300), 5);
     expect(spend(keysOf('live', 300), 10)).toBe(0);
+  });
+
+  test.each([
+    ['a sliding window', '100/30d'],
+    ['a calendar quota', calendarQuota({ limit: 100, per: 'month' })],
+    ['a bucket', tokenBucket({ capacity: 100, refill: '100/30d' })],
+  ])('drops what would soon expire before %s that must last', (_, limit) => {
+    const { store, spend } = setUp('5/15m', { maxKeys: 5000 });
+    const lasting = createLimiter({ name: 'lasting', store, limit });
+    const customers = keysOf('customer', 1000);
+    for (const key of customers) lasting.consumeSync(key, { cost: 18 });
+    for (let second = 0; second < 50; second++) {
+      vi.setSystemTime(START + second * 1000);
+      spend(keysOf(`${second}:`, 1000));
+    }
+    expect(customers.filter((key) => lasting.consumeSync(key).remaining !== 81)).toEqual([]);
+  });
+
+  test('keeps a spent key of a short limit before a long count that has quota left', () => {
+    const { store, spend } = setUp('100/30d', { maxKeys: 1000 });
+    const login = createLimiter({ name: 'login', store, limit: '5/1m' });
+    for (const key of keysOf('spent', 100)) login.consumeSync(key, { cost: 5 });
+    spend(keysOf('flood', 10_000), 90);
+    expect(keysOf('spent', 100).filter((key) => login.consumeSync(key).allowed)).toEqual([]);
   });
 
   test('still limits a newcomer when all that it holds are refused', () => {

@@ -1,4 +1,4 @@
-// Floods a store with default options, and prints what that really costs. Run by ./process.test.ts.
+// Floods a store with default options, and prints what that really costs. Run by ./process.system.test.ts.
 import { createLimiter, memoryStore, slidingWindowLog } from '../../src/index.js';
 
 let now = Date.UTC(2029, 0);
@@ -24,6 +24,13 @@ const FLOODS = {
         now += 1_350_000;
       });
     }),
+  'limiter names': () =>
+    repeat(250_000, (name) => createLimiter({ name: `tenant-${name}`, store, limit: '100/1d' }).consumeSync('k')),
+  'per-call windows': () => repeat(250_000, (ms) => limiter.consumeSync('k', { limit: `100/${60_000 + ms}ms` })),
+  'long per-call lists of limits': () => {
+    const others = Array.from({ length: 200 }, (_, index) => `100/${index + 1}m`);
+    repeat(1000, (size) => limiter.consumeSync('k', { limit: [`${size + 1}/1d`, ...others] }));
+  },
   'long logs': () => {
     const options = { limit: slidingWindowLog({ limit: 1e9, window: '1d' }) };
     repeat(160_000, () => {
@@ -46,4 +53,5 @@ const before = usedMegabytes();
 FLOODS[process.argv[2]]();
 const megabytes = usedMegabytes() - before;
 const stillRefused = !limiter.consumeSync('refused', client).allowed;
-console.log(JSON.stringify({ megabytes, keys: store.status().keys, stillRefused }));
+const reportedMegabytes = (await store.usedBytes()) / 2 ** 20;
+console.log(JSON.stringify({ megabytes, reportedMegabytes, keys: store.status().keys, stillRefused }));

@@ -16,6 +16,9 @@ test.each([
   ['the longest keys that are kept whole', 256, 400_000],
   ['full histories', 256, 100_000],
   ['long logs', 256, 50],
+  ['limiter names', 256, 100_000],
+  ['per-call windows', 256, 100_000],
+  ['long per-call lists of limits', 8, 200],
   ['keys of 8 KB', 4, 2000],
   ['keys cut from large strings', 4, 2000],
 ])(
@@ -23,6 +26,7 @@ test.each([
   async (flood, mostMegabytes, leastKeys) => {
     const result = JSON.parse(await node(fileURLToPath(new URL('flood.ts', import.meta.url)), flood));
     expect(result.megabytes).toBeLessThan(mostMegabytes);
+    expect(result.reportedMegabytes).toBeGreaterThan(result.megabytes - 8);
     expect(result.keys).toBeGreaterThanOrEqual(leastKeys);
     expect(result.keys).toBeLessThanOrEqual(1_000_000);
     expect(result.stillRefused).toBe(true);

@@ -1,3 +1,4 @@
+import { outsideRequest } from '../../common/async-context.js';
 import { timerDelay } from '../../common/clock.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
 import { algorithmOf } from '../../limits/algorithms.js';
@@ -87,7 +88,7 @@ export class WaitQueue {
     } else {
       // Timers run a little late, and a full bucket loses that time for good. So a longer sleep ends 1 ms early.
       const sleepMs = Math.max(1, this.#hold.until - Date.now() - 1);
-      this.#timer = setTimeout(() => this.wake(), timerDelay(sleepMs));
+      this.#timer = outsideRequest(() => setTimeout(() => this.wake(), timerDelay(sleepMs)));
     }
   }
 

@@ -20,21 +20,25 @@ export class TableHandle implements RowTable {
   }
 
   find(key: string): number {
-    if (this.table === undefined || this.table.retired) {
-      if (this.algorithm === undefined && !this.tables.hasPenalties) return -1;
-      this.bind(this.tables.get(this.id));
-    }
-    return this.table === undefined ? -1 : this.table.find(key);
+    const { table } = this;
+    return table === undefined || table.retired ? this.findUnbound(key) : table.find(key);
   }
 
   add(key: string, now: number): number {
-    if (this.algorithm === undefined) {
-      this.tables.hasPenalties = true;
-      this.tables.trim(now);
+    const { tables, algorithm } = this;
+    if (algorithm === undefined) {
+      tables.hasPenalties = true;
+      tables.trim(now);
     }
-    const table = this.tables.open(this.id, this.algorithm?.width ?? PENALTY_WIDTH, now);
-    if (table !== this.table) this.bind(table);
-    return table.add(key);
+    tables.makeRoom(now);
+    if (this.table === undefined || this.table.retired)
+      this.bind(tables.open(this.id, algorithm?.width ?? PENALTY_WIDTH));
+    return (this.table as Table).add(key);
+  }
+
+  /** Every key that has a row, expired or not. No row may be added or removed until the last key has been read. */
+  keys(): Iterable<string> {
+    return this.tables.get(this.id)?.keys() ?? [];
   }
 
   delete(key: string): void {
@@ -47,6 +51,12 @@ export class TableHandle implements RowTable {
 
   onRefused(row: number): void {
     (this.table as Table).page.refused[row] = 1;
+  }
+
+  private findUnbound(key: string): number {
+    if (this.algorithm === undefined && !this.tables.hasPenalties) return -1;
+    this.bind(this.tables.get(this.id));
+    return this.table?.find(key) ?? -1;
   }
 
   private bind(table: Table | undefined): void {

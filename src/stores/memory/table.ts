@@ -1,48 +1,46 @@
-import { spread } from '../../common/text.js';
 import type { Algorithm } from '../../limits/algorithm.js';
 import { blockedUntil, penaltyExpiresAt } from '../local/penalty.js';
-import { Page, type Usage } from './page.js';
+import { HashIndex, hashOf, MapIndex } from './key-index.js';
+import { Page, type PageOwner } from './page.js';
+import type { PageList } from './page-list.js';
+import { countWorth, EXPIRED, PINNED, penaltyWorth } from './worth.js';
 
-/** The worth of a row that can be forgotten without a trace. */
-export const EXPIRED = -1;
-/** The least worth of a key that is out of quota. A key with quota left is worth the share that it has used. */
-export const SPENT = 1;
-const REFUSED = 2;
-const BLOCKED = 3;
+/** A table that reaches this many keys moves them into hashed pages. */
+const SMALL_TABLE_KEYS = 16_384;
+/** Each page grows on its own, so no call has to copy or rehash more than a small part of a large table. */
+const PAGE_BITS = 5;
+/** The rows that each new key moves out of the first page, until that is empty. */
+const ROWS_A_MOVE = 64;
 
-// A Map rehashes all at once, which at a million keys stalls the process. So keys past the first page's
-// are spread over further pages, and only tables that large pay for hashing a key twice.
-const FIRST_PAGE_KEYS = 32_768;
-const FURTHER_PAGES = 16;
+/** What V8 needs for a table with one empty page, besides the table's id. */
+const BYTES_A_TABLE = 1300;
+
+const NO_PAGES: readonly Page<HashIndex>[] = [];
 
 /** All keys' rows for one state id, or the penalties of one limiter. */
-export class Table {
-  readonly pages: Page[];
-  /** Set once the store has let go of this table. Those who hold it must ask for it again. */
+export class Table implements PageOwner {
+  /** Set once the table has left its store. Those who hold it must ask the store for it again. */
   retired = false;
   /** The page that holds the row last found or added. */
   page: Page;
-  private readonly first: Page;
+  /** Holds all rows while the table is small. */
+  private readonly first: Page<MapIndex>;
+  private hashed = NO_PAGES;
+  private seed = 0;
   /** Of the limits that count here, the one that keeps a row longest. None for penalties. */
   private limit: Algorithm | undefined;
   private leastSize = Infinity;
 
+  /** The table adds itself to `byId` and its pages to `usage`, and leaves both when it retires. */
   constructor(
-    readonly id: string,
-    private readonly width: number,
-    private readonly usage: Usage,
+    private readonly id: string,
+    readonly width: number,
+    private readonly byId: Map<string, Table>,
+    private readonly usage: PageList<Page>,
   ) {
-    this.first = this.page = new Page(width, usage);
-    this.pages = [this.first];
-  }
-
-  get empty(): boolean {
-    return this.pages.every(({ keys }) => keys.length === 0);
-  }
-
-  /** The worth of a key that has used one unit. */
-  get leastWorth(): number {
-    return this.limit === undefined ? SPENT : 1 / this.leastSize;
+    this.page = this.first = new Page(this, usage, MapIndex);
+    byId.set(id, this);
+    usage.bytes += this.ownBytes;
   }
 
   /** Notes a limit that counts here: tiers that differ only in size share a table. */
@@ -53,18 +51,24 @@ export class Table {
 
   /** The key's row in `page`, or -1. */
   find(key: string): number {
-    const row = this.first.rows.get(key);
-    if (this.pages.length === 1) return row ?? -1;
-    this.page = row === undefined ? this.furtherPage(key) : this.first;
-    return row ?? this.page.rows.get(key) ?? -1;
+    return this.hashed === NO_PAGES ? (this.first.index.rows.get(key) ?? -1) : this.findInLarge(key);
   }
 
   /** Gives a key that has none a row in `page`. */
   add(key: string): number {
-    const full = this.first.keys.length >= FIRST_PAGE_KEYS;
-    while (full && this.pages.length <= FURTHER_PAGES) this.pages.push(new Page(this.width, this.usage));
-    this.page = full ? this.furtherPage(key) : this.first;
-    return this.page.add(key);
+    const { first } = this;
+    if (this.hashed === NO_PAGES) {
+      if (first.size < SMALL_TABLE_KEYS) return first.add(key, 0);
+      this.hashed = Array.from({ length: 2 ** PAGE_BITS }, () => new Page(this, this.usage, HashIndex));
+      [this.seed] = crypto.getRandomValues(new Int32Array(1));
+    }
+    for (let moves = Math.min(first.size, ROWS_A_MOVE); moves > 0; moves--) {
+      const last = first.size - 1;
+      const row = this.addHashed(first.keys[last]);
+      this.page.copyRow(row, first, last);
+      first.remove(last);
+    }
+    return this.addHashed(key);
   }
 
   delete(key: string): void {
@@ -72,19 +76,51 @@ export class Table {
     if (row >= 0) this.page.remove(row);
   }
 
-  /** What forgetting a row would cost, from `EXPIRED` up. */
-  worth(page: Page, row: number, now: number): number {
-    const { limit } = this;
-    if (limit === undefined) {
-      if (blockedUntil(page, row) > now) return BLOCKED;
-      return penaltyExpiresAt(page, row) > now ? SPENT : EXPIRED;
-    }
-    if (limit.expired(page, row, now)) return EXPIRED;
-    const share = Math.min(SPENT, limit.used(page, row, now) / this.leastSize);
-    return page.refused[row] === 1 ? share * REFUSED : share;
+  /** Every key that has a row, expired or not. No row may be added or removed until the last key has been read. */
+  *keys(): Generator<string> {
+    for (const page of [this.first, ...this.hashed]) yield* page.keys;
   }
 
-  private furtherPage(key: string): Page {
-    return this.pages[1 + (spread(key) % FURTHER_PAGES)];
+  isExpired(page: Page, row: number, now: number): boolean {
+    return this.limit === undefined ? penaltyExpiresAt(page, row) <= now : this.limit.expired(page, row, now);
+  }
+
+  worth(page: Page, row: number, now: number): number {
+    const { limit } = this;
+    if (this.isExpired(page, row, now)) return EXPIRED;
+    if (limit === undefined) return penaltyWorth(blockedUntil(page, row) - now, penaltyExpiresAt(page, row) - now);
+    if (limit.pinned) return PINNED;
+    const share = limit.used(page, row, now) / this.leastSize;
+    return countWorth(share, limit.expiresAt(page, row, now) - now, page.refused[row] === 1);
+  }
+
+  retireIfEmpty(): void {
+    if (this.retired || this.first.size > 0 || this.hashed.some((page) => page.size > 0)) return;
+    for (const page of [this.first, ...this.hashed]) page.close();
+    this.retired = true;
+    this.hashed = NO_PAGES;
+    this.page = this.first;
+    this.byId.delete(this.id);
+    this.usage.bytes -= this.ownBytes;
+  }
+
+  private get ownBytes(): number {
+    return BYTES_A_TABLE + this.id.length * 2;
+  }
+
+  private findInLarge(key: string): number {
+    const hash = hashOf(key, this.seed);
+    const page = this.hashed[hash >>> (32 - PAGE_BITS)];
+    const row = page.index.find(key, hash);
+    this.page = page;
+    if (row >= 0 || this.first.size === 0) return row;
+    this.page = this.first;
+    return this.first.index.rows.get(key) ?? -1;
+  }
+
+  private addHashed(key: string): number {
+    const hash = hashOf(key, this.seed);
+    this.page = this.hashed[hash >>> (32 - PAGE_BITS)];
+    return this.page.add(key, hash);
   }
 }

@@ -1,3 +1,5 @@
+import { outsideRequest } from '../../common/async-context.js';
+
 /** All that a shared store needs of the platform's time. Tests pass their own. */
 export interface Timers {
   /** Milliseconds on a clock that never steps. */
@@ -22,7 +24,7 @@ export function timersOver(functions: TimerFunctions, clock: { now(): number }):
     now: clock.now.bind(clock),
     defer: (task) => void setImmediate(task),
     after(delayMs, task, keepsProcessAlive): () => void {
-      const timer = setTimeout(task, delayMs) as { unref?(): void };
+      const timer = outsideRequest(() => setTimeout(task, delayMs)) as { unref?(): void };
       if (!keepsProcessAlive) timer.unref?.();
       return () => clearTimeout(timer as never);
     },
