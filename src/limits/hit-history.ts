@@ -1,5 +1,5 @@
 import { Algorithm, type Observation, type Rows, SHORT_LIST } from './algorithm.js';
-import type { Limit } from './limit.js';
+import type { SlidingLimit } from './limit.js';
 
 // Counts are running totals, so the units in any stretch of the history are one subtraction.
 const NEWEST_TIME = 0;
@@ -27,19 +27,46 @@ function search(list: number[], column: 0 | 1, least: number): number {
   return low;
 }
 
+/** The running total before the pair at `index`. */
+function totalBefore(cells: Float64Array, at: number, list: number[], index: number): number {
+  return index > list[OLDEST] ? list[index - 1] : cells[at + TOTAL_DROPPED];
+}
+
+/** Adds `units` to the pair at `index`, and so to every running total from there on. */
+function addFrom(list: number[], index: number, units: number): void {
+  for (let total = index + 1; total < list.length; total += 2) list[total] += units;
+}
+
+/** Leaves a row, which has no list, with no entry. */
+function clear(cells: Float64Array, at: number): void {
+  cells[at + NEWEST_TIME] = cells[at + OLDEST_TIME] = -Infinity;
+  cells[at + TOTAL] = cells[at + TOTAL_DROPPED] = 0;
+}
+
+/** Which hits may share an entry. Hits of one millisecond always do. */
+export interface EntryBounds {
+  /** Time is cut into grains of this length, and an entry holds hits of one grain. */
+  readonly grainMs: number;
+  /** The most units that hits of different milliseconds may add up to. It does not apply to a key in debt. */
+  readonly maxUnits: number;
+}
+
 /**
- * The state of both `slidingWindow` and `slidingWindowLog`: when each hit came, with hits in the
- * same `grainMs` sharing an entry. The row holds all that a call needs until an entry opens or expires,
- * so most calls, and all keys with one entry, have no use for the list.
+ * The state of both `slidingWindow` and `slidingWindowLog`: entries that say when hits came. An entry has the time of
+ * its last hit. The row holds all that a call needs until an entry opens or expires, so most calls, and all keys with
+ * one entry, do not use the list.
  */
 export abstract class HitHistory extends Algorithm {
   readonly width = WIDTH;
+  private readonly grainMs: number;
+  private readonly maxEntryUnits: number;
+  private readonly holdMs: number;
 
-  constructor(
-    limit: Limit,
-    protected readonly grainMs: number,
-  ) {
+  constructor(limit: SlidingLimit, { grainMs, maxUnits }: EntryBounds) {
     super(limit);
+    this.grainMs = grainMs;
+    this.maxEntryUnits = maxUnits;
+    this.holdMs = limit.holdMs ?? 0;
   }
 
   used(rows: Rows, row: number, now: number): number {
@@ -52,17 +79,22 @@ export abstract class HitHistory extends Algorithm {
   }
 
   charge(rows: Rows, row: number, now: number, cost: number): number {
+    return this.addHit(rows, row, now, now + this.holdMs, cost);
+  }
+
+  /** Adds a hit at `hitTime`, or at the newest entry's time if that is later. Returns the wait until nothing is used. */
+  private addHit(rows: Rows, row: number, now: number, hitTime: number, cost: number): number {
     const { cells } = rows;
     const at = row * WIDTH;
     const newest = cells[at + NEWEST_TIME];
-    const time = Math.max(now, newest);
+    const time = Math.max(hitTime, newest);
     if (newest <= now - this.windowMs) {
       if (cells[at + OLDEST_TIME] < newest) rows.setList(row, undefined);
       cells[at + TOTAL] = cells[at + TOTAL_DROPPED] = 0;
       cells[at + OLDEST_TIME] = time;
     } else {
       if (cells[at + OLDEST_TIME] <= now - this.windowMs) this.dropExpired(rows, row, now);
-      if (!this.inOneGrain(time, newest)) this.closeNewest(rows, row);
+      if (time > newest && !this.joinsNewest(rows, row, time, cost)) this.closeNewest(rows, row);
       else if (cells[at + OLDEST_TIME] === newest) cells[at + OLDEST_TIME] = time;
     }
     cells[at + NEWEST_TIME] = time;
@@ -87,28 +119,48 @@ export abstract class HitHistory extends Algorithm {
     const chargedAt = clearAt - this.windowMs;
     const newest = cells[at + NEWEST_TIME];
     if (clearAt <= Math.max(now, newest) || chargedAt > newest) return;
-
-    const list = cells[at + OLDEST_TIME] < newest ? rows.listOf(row) : undefined;
-    const index = list === undefined ? 0 : search(list, 0, chargedAt);
-    if (list !== undefined && index < list.length) {
-      if (list[index] - chargedAt < this.grainMs) this.refundOlder(rows, row, list, index, units);
-    } else if (newest - chargedAt < this.grainMs) {
-      const before = list === undefined ? cells[at + TOTAL_DROPPED] : list[list.length - 1];
-      cells[at + TOTAL] = Math.max(before, cells[at + TOTAL] - units);
-      if (cells[at + TOTAL] === before) this.dropNewest(rows, row, list);
+    if (!this.inOneGrain(chargedAt, this.firstTimeFrom(rows, row, chargedAt))) return;
+    if (cells[at + OLDEST_TIME] === newest) {
+      cells[at + TOTAL] = Math.max(cells[at + TOTAL_DROPPED], cells[at + TOTAL] - units);
+      if (cells[at + TOTAL] === cells[at + TOTAL_DROPPED]) clear(cells, at);
+      return;
     }
+
+    // The charge is in the first entry from its time on, unless a backfill has put another entry of that grain in front.
+    // Taking the earliest units is safe in both cases: those that stay count for at least as long.
+    const list = this.startEdit(rows, row, now);
+    const { length } = list;
+    const index = search(list, 0, chargedAt);
+    for (let left = units; left > 0 && index < list.length && this.inOneGrain(chargedAt, list[index]); ) {
+      const held = list[index + 1] - totalBefore(cells, at, list, index);
+      addFrom(list, index, -Math.min(left, held));
+      if (left >= held) list.splice(index, 2);
+      left -= held;
+    }
+    this.mergeAround(cells, at, list, index, this.maxEntryUnits);
+    this.endEdit(rows, row, list, length);
   }
 
   backfill(rows: Rows, row: number, now: number, units: number, clearAt: number): number {
+    const { cells } = rows;
+    const at = row * WIDTH;
     const time = Math.min(now, clearAt - this.windowMs);
-    if (time >= rows.cells[row * WIDTH + NEWEST_TIME]) return time + this.charge(rows, row, time, units);
-    const entries = this.save(rows, row);
-    let next = entries.length - 2;
-    while (next > 0 && entries[next - 2] >= time) next -= 2;
-    // The next entry can hold hits from before `time`. An entry in front of it would hide those from their refunds.
-    if (this.inOneGrain(time, entries[next])) entries[next + 1] += units;
-    else entries.splice(next, 0, time, units);
-    this.load(rows, row, entries);
+    const newest = cells[at + NEWEST_TIME];
+    if (time + this.windowMs <= newest) return now;
+    if (newest <= now - this.windowMs) {
+      rows.setList(row, undefined);
+      clear(cells, at);
+      return time + this.addHit(rows, row, time, time, units);
+    }
+
+    const inDebt = this.used(rows, row, now) > this.size;
+    const list = this.startEdit(rows, row, now);
+    const { length } = list;
+    const index = search(list, 0, time);
+    if (list[index] !== time) list.splice(index, 0, time, totalBefore(cells, at, list, index));
+    addFrom(list, index, units);
+    this.mergeAround(cells, at, list, index, inDebt ? Infinity : this.maxEntryUnits);
+    this.endEdit(rows, row, list, length);
     return time + this.windowMs;
   }
 
@@ -117,7 +169,7 @@ export abstract class HitHistory extends Algorithm {
     const unseen = used - charged - this.used(rows, row, now);
     if (unseen < 0) this.dropOldest(rows, row, now, -unseen);
     if (unseen > 0) this.addUnseen(rows, row, unseen, (nextUnitAt ?? clearAt) - this.windowMs, newest);
-    if (charged > 0) this.charge(rows, row, newest, charged);
+    if (charged > 0) this.addHit(rows, row, newest, newest, charged);
   }
 
   /** The entries, oldest first, each as its time and its units. */
@@ -151,8 +203,20 @@ export abstract class HitHistory extends Algorithm {
     rows.setList(row, entries.length > 2 ? list.slice(0, -2) : undefined);
   }
 
-  override canMerge(clearAt: number, laterClearAt: number): boolean {
-    return this.inOneGrain(clearAt - this.windowMs, laterClearAt - this.windowMs);
+  override canMerge(clearAt: number, laterClearAt: number, units: number): boolean {
+    if (clearAt === laterClearAt) return true;
+    return units <= this.maxEntryUnits && this.inOneGrain(clearAt - this.windowMs, laterClearAt - this.windowMs);
+  }
+
+  /** Whether a hit at `time`, which is after the newest entry's, may join that entry. */
+  private joinsNewest(rows: Rows, row: number, time: number, cost: number): boolean {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    if (!this.inOneGrain(time, cells[at + NEWEST_TIME])) return false;
+    const used = cells[at + TOTAL] - cells[at + TOTAL_DROPPED];
+    if (used + cost <= this.maxEntryUnits || used > this.size) return true;
+    const list = cells[at + OLDEST_TIME] < cells[at + NEWEST_TIME] ? rows.listOf(row) : undefined;
+    return list !== undefined && cells[at + TOTAL] - list[list.length - 1] + cost <= this.maxEntryUnits;
   }
 
   private inOneGrain(time: number, other: number): boolean {
@@ -164,14 +228,15 @@ export abstract class HitHistory extends Algorithm {
     const known = rows.cells[row * WIDTH + NEWEST_TIME];
     let left = units;
     if (oldest > known) {
-      this.charge(rows, row, oldest, 1);
+      this.addHit(rows, row, oldest, oldest, 1);
       left--;
     }
     const spanMs = Math.max(0, newest - Math.max(oldest, known));
     const parts = Math.min(left, Math.ceil((GUESSES_A_WINDOW * spanMs) / this.windowMs) || 1);
     for (let partsLeft = parts; partsLeft > 0; partsLeft--) {
       const part = Math.floor(left / partsLeft);
-      this.charge(rows, row, newest - Math.floor((spanMs * (partsLeft - 1)) / parts), part);
+      const time = newest - Math.floor((spanMs * (partsLeft - 1)) / parts);
+      this.addHit(rows, row, time, time, part);
       left -= part;
     }
   }
@@ -184,36 +249,51 @@ export abstract class HitHistory extends Algorithm {
     const list = rows.listOf(row);
     if (list !== undefined) this.dropBefore(rows, row, search(list, 1, dropped + 1), dropped);
     else cells[at + TOTAL_DROPPED] = dropped;
-    if (cells[at + TOTAL] <= cells[at + TOTAL_DROPPED]) this.dropNewest(rows, row, undefined);
+    if (cells[at + TOTAL] <= cells[at + TOTAL_DROPPED]) clear(cells, at);
   }
 
-  private refundOlder(rows: Rows, row: number, list: number[], index: number, units: number): void {
+  /** The time of the first entry that is not before `time`. The newest entry must be such an entry. */
+  private firstTimeFrom(rows: Rows, row: number, time: number): number {
+    const newest = rows.cells[row * WIDTH + NEWEST_TIME];
+    const list = rows.cells[row * WIDTH + OLDEST_TIME] < newest ? rows.listOf(row) : undefined;
+    return list?.[search(list, 0, time)] ?? newest;
+  }
+
+  /** Gives the list with all live entries in it, the newest too. `endEdit` must follow. */
+  private startEdit(rows: Rows, row: number, now: number): number[] {
+    if (rows.cells[row * WIDTH + OLDEST_TIME] <= now - this.windowMs) this.dropExpired(rows, row, now);
+    this.closeNewest(rows, row);
+    return rows.listOf(row) as number[];
+  }
+
+  /** Moves the last entry of the list back to the row. `length` is the list's length before the edit. */
+  private endEdit(rows: Rows, row: number, list: number[], length: number): void {
     const { cells } = rows;
     const at = row * WIDTH;
-    const count = list[index + 1] - (index > list[OLDEST] ? list[index - 1] : cells[at + TOTAL_DROPPED]);
-    const returned = Math.min(units, count);
-    for (let later = index + 1; later < list.length; later += 2) list[later] -= returned;
-    cells[at + TOTAL] -= returned;
-    if (returned === count) this.removePair(rows, row, list, index);
-  }
-
-  /** The entry before the newest takes its place, if there is one. */
-  private dropNewest(rows: Rows, row: number, list: number[] | undefined): void {
-    const at = row * WIDTH;
-    if (list === undefined) {
-      rows.cells[at + NEWEST_TIME] = rows.cells[at + OLDEST_TIME] = -Infinity;
+    if (list[OLDEST] === list.length) {
+      clear(cells, at);
     } else {
-      rows.cells[at + NEWEST_TIME] = list[list.length - 2];
-      this.removePair(rows, row, list, list.length - 2);
+      cells[at + OLDEST_TIME] = list[list[OLDEST]];
+      cells[at + TOTAL] = list.pop() as number;
+      cells[at + NEWEST_TIME] = list.pop() as number;
     }
+    rows.listResized(length, list.length);
+    if (list[OLDEST] === list.length) rows.setList(row, undefined);
   }
 
-  private removePair(rows: Rows, row: number, list: number[], index: number): void {
-    const at = row * WIDTH;
+  /** Merges the entry at `index` with its neighbours, as far as they may share an entry. This keeps entries few. */
+  private mergeAround(cells: Float64Array, at: number, list: number[], index: number, maxUnits: number): void {
+    const merged = this.mergeWithNext(cells, at, list, index - 2, maxUnits);
+    this.mergeWithNext(cells, at, list, merged ? index - 2 : index, maxUnits);
+  }
+
+  private mergeWithNext(cells: Float64Array, at: number, list: number[], index: number, maxUnits: number): boolean {
+    const next = index + 2;
+    if (index < list[OLDEST] || next >= list.length || !this.inOneGrain(list[index], list[next])) return false;
+    if (list[next + 1] - totalBefore(cells, at, list, index) > maxUnits) return false;
+    // The next entry's running total already includes this entry.
     list.splice(index, 2);
-    rows.listResized(list.length + 2, list.length);
-    rows.cells[at + OLDEST_TIME] = list[list[OLDEST]] ?? rows.cells[at + NEWEST_TIME];
-    if (list[OLDEST] === list.length) rows.setList(row, undefined);
+    return true;
   }
 
   /** Moves the newest entry to the list. */

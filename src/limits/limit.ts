@@ -19,6 +19,8 @@ interface BaseLimit {
 /** A limit that needs only a size and a window. */
 export interface SlidingLimit extends BaseLimit {
   readonly algorithm: 'sliding-window' | 'sliding-window-log' | 'sliding-window-counter';
+  /** A sliding window or log dates each charge this much later than it is made. At most 1/64 of the window. */
+  readonly holdMs?: number;
 }
 
 /** What `fixedWindow` makes. */

@@ -4,6 +4,7 @@ import { afterAll, beforeAll } from 'vitest';
 import { encode } from '../../src/stores/redis/batch.js';
 import { Keyspace } from '../../src/stores/redis/keys.js';
 import { Reply } from '../../src/stores/redis/reply.js';
+import { Scripts } from '../../src/stores/redis/script.js';
 import { NO_DEADLINE } from '../../src/stores/remote/backend.js';
 
 /** A plain limit set of these limits. */
@@ -19,13 +20,20 @@ export const setOf = (...limits) => ({
 /** Connects to a `sharedServer`. A batch needs only its `calls`. */
 export function scriptRunner(server) {
   const loaded = new Set();
+  const scripts = new Scripts();
   let sequence = 0;
   const runner = {
     client: undefined,
     async execute(prefix, given) {
       const batch = { sender: 'test.0', sequence: ++sequence, deadline: NO_DEADLINE, shard: 0, ...given };
       for (let last = { hasBlocks: false, time: 0 }; ; ) {
-        const { script, keys, args } = encode(batch, new Keyspace(prefix, undefined), last.hasBlocks, last.time);
+        const { script, keys, args } = encode(
+          batch,
+          new Keyspace(prefix, undefined),
+          scripts,
+          last.hasBlocks,
+          last.time,
+        );
         if (!loaded.has(script)) await runner.client.script('LOAD', script.source);
         loaded.add(script);
         const reply = new Reply(await runner.client.evalsha(script.sha, keys.length, ...keys, ...args));

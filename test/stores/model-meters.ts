@@ -8,23 +8,42 @@ const sum = (hits) => hits.reduce((total, { units }) => total + units, 0);
 const ceilDivide = (top, bottom) => Number((top + bottom - 1n) / bottom);
 const least = (...bigints) => bigints.toSorted((one, other) => Number(one - other))[0];
 
-/** A hit counts for a window. Above a limit of 64, the default window moves hits in one 64th to the newest's time. */
+/**
+ * A hit counts for a window. The default window also lets neighbouring groups of hits become one, at the later time, if
+ * they are in one 64th of the window and add up to no more than a 64th of the limit. In debt, only the time matters.
+ */
 function slidingHits({ windowMs, kind }) {
-  let hits = [];
-  const live = (now) => hits.filter(({ time, units }) => units > 0 && now < time + windowMs);
+  let groups = [];
+  const live = (now) => groups.filter(({ time, units }) => units > 0 && now < time + windowMs);
+  const keyTime = (now) => Math.max(now, ...live(now).map(({ time }) => time));
+  const grainOf = (time) => (kind === 'log' ? time : Math.floor(time / Math.ceil(windowMs / 64)));
+
+  function join(earlier, later, most) {
+    if (!earlier || !later || grainOf(earlier.time) !== grainOf(later.time) || sum([earlier, later]) > most) return;
+    later.units += earlier.units;
+    groups = groups.filter((group) => group !== earlier);
+  }
+
+  function giveBack(now, time, units, { size }) {
+    if (keyTime(now) >= time + windowMs) return;
+    groups.find((group) => group.time >= time).units -= units;
+    groups = live(now);
+    const index = groups.findIndex((group) => group.time >= time);
+    if (index < 0) return;
+    const [before, group, after] = [groups[index - 1], groups[index], groups[index + 1]];
+    join(before, group, Math.ceil(size / 64));
+    join(group, after, Math.ceil(size / 64));
+  }
+
   return {
     used: (now) => sum(live(now)),
-    charge(now, { size }, units) {
-      hits = live(now);
-      const time = Math.max(now, ...hits.map((hit) => hit.time));
-      const slice = (at) => Math.floor(at / Math.ceil(windowMs / 64));
-      if (kind === 'window' && size > 64) for (const hit of hits) if (slice(hit.time) === slice(time)) hit.time = time;
-      const hit = { time, units };
-      hits.push(hit);
-      return (later, returned) => {
-        const keyTime = Math.max(later, ...live(later).map((each) => each.time));
-        if (keyTime < time + windowMs) hit.units -= returned;
-      };
+    charge(now, limit, units) {
+      groups = live(now);
+      const [time, newest] = [keyTime(now), groups.at(-1)];
+      const most = sum(groups) > limit.size ? Infinity : Math.ceil(limit.size / 64);
+      groups.push({ time, units });
+      join(newest, groups.at(-1), newest?.time === time ? Infinity : most);
+      return (later, returned) => giveBack(later, time, returned, limit);
     },
   };
 }

@@ -25,12 +25,19 @@ const between = (min, max) => fc.noBias(fc.integer({ min, max }));
 const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
 const rarely = (arbitrary, usual) => weighted([5, fc.constant(usual)], [1, arbitrary]);
 
-/** One limit in two sizes, both on one side of 64. Their product with the window is under 2^53, where all is exact. */
+/** One limit in two sizes. Their product with the window is under 2^53, where all is exact. */
 function limits(kinds) {
   const sizes = (min, max) => fc.tuple(between(min, max), between(min, max));
   return fc.record({
     kind: fc.constantFrom(...kinds),
-    sizes: weighted([8, sizes(1, 9)], [1, sizes(0, 1)], [2, sizes(10, 64)], [4, sizes(65, 300)], [1, sizes(65, 1e5)]),
+    sizes: weighted(
+      [8, sizes(1, 9)],
+      [1, sizes(0, 1)],
+      [2, sizes(10, 64)],
+      [3, sizes(65, 300)],
+      [1, sizes(30, 130)],
+      [1, sizes(65, 1e5)],
+    ),
     windowMs: weighted([1, between(1, 9)], [4, between(10, 5000)], [2, fc.constantFrom(1000, MINUTE, HOUR, DAY)]),
     refill: fc.oneof(between(1, 12), fc.constantFrom(0.1, 0.25, 0.7, 2.5, 33.3, 1000)),
     per: fc.constantFrom('day', 'week', 'month'),

@@ -5,7 +5,7 @@ import { encode } from './batch.js';
 import type { Connection } from './connection.js';
 import { HASH_TAGS, Keyspace, shardOf } from './keys.js';
 import { Reply } from './reply.js';
-import { MEMORY_SCRIPT, PROBE_SCRIPT, type Script } from './script.js';
+import { MEMORY_SCRIPT, PROBE_SCRIPT, type Script, Scripts } from './script.js';
 
 const { nextTick } = process;
 const RETRY_MS = 10;
@@ -27,6 +27,7 @@ export class RedisBackend implements Backend {
   readonly kind = 'redis';
   readonly label = 'Redis';
   readonly maxInFlight = 32;
+  readonly #scripts = new Scripts();
   readonly #shards: ShardState[];
 
   constructor(
@@ -55,7 +56,13 @@ export class RedisBackend implements Backend {
         signal.throwIfAborted();
         try {
           if (connection.obstacle() !== undefined) throw new Error('TRYAGAIN');
-          const { script, keys, args } = encode(batch, shard.keyspace, shard.hasBlocks, shard.serverTime);
+          const { script, keys, args } = encode(
+            batch,
+            shard.keyspace,
+            this.#scripts,
+            shard.hasBlocks,
+            shard.serverTime,
+          );
           // EVAL also caches the script, on the very node that needs it.
           const sending = shard.scriptsSent.has(script)
             ? connection.evalSha(script.sha, keys, args)

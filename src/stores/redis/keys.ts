@@ -15,15 +15,15 @@ export function shardOf(key: string): number {
   return spread(key) % HASH_TAGS.length;
 }
 
-/** What goes before a key to name its guard, and its state under each limit. */
+/** What goes before a key to name its penalty, and its state under each limit. */
 export interface Stems {
-  readonly guard: string;
+  readonly penalty: string;
   readonly states: readonly string[];
 }
 
 /** The names of one shard's keys. */
 export class Keyspace {
-  /** Exists while any key may be blocked by hand. Until then, guards are not even read. */
+  /** Exists while any key may be blocked by hand. Until then, penalties are not even read. */
   readonly blocksMarker: string;
   readonly probe: string;
   readonly #root: string;
@@ -45,7 +45,7 @@ export class Keyspace {
     if (stems === undefined) {
       // `join` gives a flat string, which is quicker to copy into each key than a template's rope.
       const stem = (state: string): string => [this.#root + escapeName(limitSet.name), state, ''].join(':');
-      stems = { guard: stem('guard'), states: limitSet.limits.map(({ stateId }) => stem(stateId)) };
+      stems = { penalty: stem('guard'), states: limitSet.limits.map(({ stateId }) => stem(stateId)) };
       this.#stems.set(limitSet, stems);
     }
     return stems;

@@ -1,11 +1,14 @@
+import type { Limit, SlidingLimit } from '../../limits/limit.js';
 import type { Call, LimitResult, LimitSet, StoreResult } from '../call.js';
-import { HAS_BLOCKS, NOT_APPLIED, WANTED_AGAIN } from './wire.js';
+import { luaOf } from './lua/algorithms/index.js';
+import { CHARGED, NEVER, STATUS } from './wire.js';
 
 /** The script's reply, as ./wire.ts describes it, read from the front. */
 export class Reply {
   readonly time: number;
   readonly hasBlocks: boolean;
   readonly wantsAgain: boolean;
+  /** False for a batch that was late or overtaken. */
   readonly applied: boolean;
   readonly #at: number;
   readonly #values: readonly unknown[];
@@ -16,41 +19,45 @@ export class Reply {
     this.#values = values;
     this.time = this.#next();
     const status = this.#next();
-    this.hasBlocks = (status & HAS_BLOCKS) !== 0;
-    this.wantsAgain = (status & WANTED_AGAIN) !== 0;
-    this.applied = (status & NOT_APPLIED) === 0;
     this.#at = this.#next();
+    this.hasBlocks = (status & STATUS.hasBlocks) !== 0;
+    this.wantsAgain = (status & STATUS.wantedAgain) !== 0;
+    this.applied = (status & STATUS.notApplied) === 0;
   }
 
-  /** The verdicts for the next call. */
+  /** The results of the next call. */
   resultsOf({ op, claims }: Call): StoreResult[] {
-    if (op !== 'backfill' && op !== 'consume' && op !== 'peek') return [];
+    if (op !== 'consume' && op !== 'peek' && op !== 'backfill') return [];
     return claims.map(({ limitSet }) =>
-      Number(this.#values[this.#index]) > 0 ? this.#passed(limitSet, op === 'consume') : this.#full(limitSet),
+      Number(this.#values[this.#index]) > 0 ? this.#short(limitSet) : this.#full(limitSet),
     );
   }
 
-  #passed({ limits }: LimitSet, charged: boolean): StoreResult {
-    const readings = limits.map(
-      ({ size, algorithm }): LimitResult => ({
-        limit: size,
-        remaining: this.#next(),
-        resetAfterMs: this.#next(),
-        retryAfterMs: 0,
-        nextUnitMs: algorithm === 'sliding-window' || algorithm === 'sliding-window-log' ? this.#next() : undefined,
-      }),
-    );
-    return { at: this.#at, charged, blockedMs: 0, limits: readings };
+  #short({ limits }: LimitSet): StoreResult {
+    return { at: this.#at, charged: true, blockedMs: 0, limits: limits.map((limit) => this.#shortLimit(limit)) };
+  }
+
+  #shortLimit(limit: Limit): LimitResult {
+    const { size, windowMs, algorithm, holdMs = 0 } = limit as SlidingLimit;
+    const remaining = this.#next();
+    const waitMs = this.#next();
+    return luaOf(algorithm).isHistory
+      ? { limit: size, remaining, resetAfterMs: windowMs + holdMs, retryAfterMs: 0, nextUnitMs: waitMs }
+      : { limit: size, remaining, resetAfterMs: waitMs, retryAfterMs: 0, nextUnitMs: undefined };
   }
 
   #full({ limits }: LimitSet): StoreResult {
-    const charged = this.#next() < 0;
+    const charged = this.#next() === CHARGED;
     const blockedMs = this.#next();
-    const readings = limits.map(({ size }): LimitResult => {
-      const [room, resetAfterMs, waitMs, nextUnitMs] = [this.#next(), this.#next(), this.#next(), this.#next()];
-      return { limit: size, remaining: room, resetAfterMs, retryAfterMs: waitMs < 0 ? Infinity : waitMs, nextUnitMs };
-    });
-    return { at: this.#at, charged, blockedMs, limits: readings };
+    return { at: this.#at, charged, blockedMs, limits: limits.map((limit) => this.#fullLimit(limit)) };
+  }
+
+  #fullLimit({ size }: Limit): LimitResult {
+    const remaining = this.#next();
+    const resetAfterMs = this.#next();
+    const waitMs = this.#next();
+    const nextUnitMs = this.#next();
+    return { limit: size, remaining, resetAfterMs, retryAfterMs: waitMs === NEVER ? Infinity : waitMs, nextUnitMs };
   }
 
   // A client can be set to give integers as strings.

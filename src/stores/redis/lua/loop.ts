@@ -1,86 +1,97 @@
-import { LIMIT_LENGTH, OPS, PLAN_HEAD, RUN_HEAD, type Shape } from '../wire.js';
-import { twins } from './algorithms/index.js';
-import { KEEP, keyIndex, load, parameters } from './state.js';
-import type { LuaTwin } from './twin.js';
+import type { AlgorithmName } from '../../../limits/limit.js';
+import { CLAIM, LIMIT_SET, RUN, type Shape } from '../wire.js';
+import { declareParameters, declareVariables, limitLength } from './algorithm.js';
+import { luaOf } from './algorithms/index.js';
+import { keyIndex, SAVE_STRING } from './state.js';
+import { lua } from './template.js';
 
-/** One limit of a shape. Its locals end in `n`. */
-interface Part {
-  twin: LuaTwin;
-  n: number;
-  claim: number;
-  /** Its place among its claim's limits. */
-  place: number;
+/** One limit of a shape. */
+interface Step {
+  readonly name: AlgorithmName;
+  /** The offset of its claim in the run. */
+  readonly claimAt: number;
+  /** Its own offset in its limit set. */
+  readonly limitAt: number;
 }
+
+/** How many numbers a limit has in a short result. */
+const RESULT_LENGTH = 2;
 
 /**
- * Lua that answers a run of calls of one shape for as long as they pass with room to spare, which is most of all
- * traffic. It makes no table and calls no function of ours. At any other call it stops, having changed nothing for it.
+ * Lua that charges calls of one shape for as long as they fit with units to spare, which is most of all traffic. It
+ * makes no table and, for limits that keep a string, calls no Lua function. At any other call it stops, and has changed
+ * nothing for that call.
+ *
+ * Reads `batch` and `run`. Advances `callsLeft`, `use`, `reply` and `replyLength`.
  */
 export function loopFor(shape: Shape): string {
-  let n = 0;
-  const parts = shape.flatMap((algorithms, claim) =>
-    algorithms.map((algorithm, place): Part => ({ twin: twins[algorithm], n: ++n, claim, place })),
-  );
-  return `
-local charging = op == ${OPS.consume}
-${parts.map(declare).join('')}
-while count > 0 do
-  local use = k
-  ${parts.map(attempt).join('')}
-  ${parts.map(commit).join('')}
-  k, count = use, count - 1
-end`;
+  const steps = stepsOf(shape);
+  return lua`
+    -- ${shape.map((names) => names.join(' and ')).join('; ')}
+    ${[...new Set(shape.flat())].flatMap((name) => luaOf(name).functions ?? [])}
+    ${readLimit(steps[0])}
+    while callsLeft > 0 do
+      local nextUse = use
+      ${checkAndCharge(steps, 0)}
+      use, replyLength, callsLeft = nextUse, replyLength + ${steps.length * RESULT_LENGTH}, callsLeft - 1
+    end`;
 }
 
-/** The names that a twin's pieces expect. With several limits, each keeps its values under numbered ones. */
-const names = ({ twin }: Part, suffix: number | '' = ''): string =>
-  [...twin.parameters, 'ttlStep'].map((name) => name + suffix).join(', ');
-const bind = (part: Part): string => `local i, ${names(part)} = i${part.n}, ${names(part, part.n)}`;
-
-function declare(part: Part): string {
-  const { twin, n, claim, place } = part;
-  const [planAt, costAt] = [RUN_HEAD + claim * 2, RUN_HEAD + claim * 2 + 1];
-  return `
-local limit = batch[run + ${planAt}] + ${PLAN_HEAD + place * LIMIT_LENGTH}
-local cost${n}, size${n}, lastClearAt${n}, ${names(part, n)} = batch[run + ${costAt}], batch[limit + 1]
-do ${parameters(twin, 'limit')} ${names(part, n)} = ${names(part)} end`;
+function stepsOf(shape: Shape): Step[] {
+  const steps: Step[] = [];
+  for (const [claim, names] of shape.entries()) {
+    let limitAt: number = LIMIT_SET.limits;
+    for (const name of names) {
+      steps.push({ name, claimAt: RUN.claims + claim * CLAIM.length, limitAt });
+      limitAt += limitLength(luaOf(name));
+    }
+  }
+  return steps;
 }
 
-function attempt(part: Part): string {
-  const { twin, n, place } = part;
-  const unlessGuarded = `if guarded then use = use + 1 if heads[${keyIndex('use')}] then break end end`;
-  return `
-  ${place === 0 ? unlessGuarded : ''}
-  use = use + 1
-  local i${n}, room${n}, clearAt${n}, oldest${n}, head${n}, wasClearAt${n}, tail${n} = ${keyIndex('use')}
-  do
-    ${bind(part)}
-    local cost = cost${n}
-    ${load(twin)}
-    room${n} = size${n} - used - cost
-    if room${n} <= 0 then break end
-    if charging then
-      ${twin.charge}
-      clearAt${n}, head${n}, wasClearAt${n}, tail${n} = clearAt, head, wasClearAt, tail
-    elseif used > 0 then
-      local units = 0
-      ${twin.drain}
-      room${n}, clearAt${n} = size${n} - used, drainedAt
-    else
-      room${n}, clearAt${n} = size${n}, now
-    end
-    ${twin.parameters[0] === 'window' && twin.span ? `oldest${n} = (charging or used > 0) and oldest + window - now or 0` : ''}
+/** Declares `cost` and the limit's parameters. */
+function readLimit({ name, claimAt, limitAt }: Step): string {
+  return lua`
+    local limitAt, cost = batch[run + ${claimAt + CLAIM.limitSet}] + ${limitAt}, batch[run + ${claimAt + CLAIM.cost}]
+    ${declareParameters(luaOf(name))}`;
+}
+
+const STOP_AT_A_PENALTY = lua`
+  if withPenalties then
+    nextUse = nextUse + 1
+    if heads[${keyIndex('nextUse')}] then break end
   end`;
-}
 
-function commit(part: Part): string {
-  const { twin, n } = part;
-  return `
-  if charging then
-    ${bind(part)}
-    local clearAt, head, wasClearAt, tail = clearAt${n}, head${n}, wasClearAt${n}, tail${n}
-    ${twin.save ?? KEEP}
-  end
-  reply[n + 1], reply[n + 2], n = room${n}, clearAt${n} - now, n + 2
-  ${twin.parameters[0] === 'window' && twin.span ? `reply[n + 1], n = oldest${n}, n + 1` : ''}`;
+/**
+ * The next limit's code goes between this limit's check and its charge, in a block with its own variables.
+ * So every limit is checked before any is charged.
+ */
+function checkAndCharge(steps: readonly Step[], index: number): string {
+  const algorithm = luaOf(steps[index].name);
+  const resultAt = index * RESULT_LENGTH;
+  const laterLimits =
+    index + 1 === steps.length
+      ? ''
+      : lua`
+          do
+            ${readLimit(steps[index + 1])}
+            ${checkAndCharge(steps, index + 1)}
+          end`;
+  // A short result cannot say that a history has an entry later than this hit, as after the clock has stepped back.
+  const hasLaterEntry = algorithm.isHistory ? ' or (wasClearAt and newest > hitTime)' : '';
+  return lua`
+    ${steps[index].limitAt === LIMIT_SET.limits ? STOP_AT_A_PENALTY : ''}
+    nextUse = nextUse + 1
+    local i = ${keyIndex('nextUse')}
+    ${declareVariables(algorithm)}
+    do
+      ${algorithm.load}
+    end
+    local remaining = size - used - cost
+    if remaining <= 0${hasLaterEntry} then break end
+    ${laterLimits}
+    ${algorithm.charge}
+    ${algorithm.save ?? SAVE_STRING}
+    reply[replyLength + ${resultAt + 1}] = remaining
+    reply[replyLength + ${resultAt + 2}] = ${algorithm.isHistory ? 'oldest + window' : 'clearAt'} - now`;
 }

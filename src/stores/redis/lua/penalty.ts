@@ -1,54 +1,67 @@
 import { DAY_MS } from '../../../common/duration.js';
 import { PENDING_MS } from '../../local/penalty.js';
-import { luaSane } from './twin.js';
+import { isSane } from './algorithm.js';
+import { lua } from './template.js';
 
-/** The same steps in Lua, on the guard at KEYS[i]. It sees what a `LuaTwin` does, and is given the function that writes. */
-export const guardLua = `function(write)
-  local function load(i)
-    local state = heads[i]
-    if state and #state == 40 then
-      local blockedUntil, offences, punished, pending, pendingUntil = unpack('<ddddd', state)
-      if ${luaSane('blockedUntil', 'offences + pending')} and offences % 1 == 0 and offences >= 0 then
-        if now >= blockedUntil + ${DAY_MS} then offences = 0 end
-        return blockedUntil, offences, punished, now < pendingUntil and pending or 0, pendingUntil
+const LAYOUT = "'<ddddd'";
+const SIZE = 40;
+
+/** The steps of `Penalties`. Reads `now`, and changes `heads`, `tails` and `expiries`. Declares `newPenalty`. */
+export const PENALTY = lua`
+  -- A key's block and its record of offences. 'load' reads a key, and the other functions work on that key.
+  local function newPenalty()
+    local i, blockedUntil, offences, punished, pending, pendingUntil
+    local penalty = {}
+
+    function penalty.load(keyIndex)
+      i = keyIndex
+      local state = heads[i]
+      if state and #state == ${SIZE} then
+        blockedUntil, offences, punished, pending, pendingUntil = unpackBytes(${LAYOUT}, state)
+        if offences % 1 == 0 and offences >= 0
+          and ${isSane('blockedUntil', 'offences + pending')} then
+          if now >= blockedUntil + ${DAY_MS} then offences = 0 end
+          if now >= pendingUntil then pending = 0 end
+          return
+        end
       end
+      blockedUntil, offences, punished, pending, pendingUntil = -2^46, 0, 0, 0, 0
     end
-    return -2^46, 0, 0, 0, 0
-  end
 
-  local function save(i, blockedUntil, offences, punished, pending, pendingUntil)
-    local keepUntil = max(now, blockedUntil + (offences > 0 and ${DAY_MS} or 0), pending > 0 and now + ${PENDING_MS} or 0)
-    write(i, pack('<ddddd', blockedUntil, offences, punished, pending, pendingUntil), keepUntil)
-  end
+    local function save()
+      local offencesUntil = blockedUntil + (offences > 0 and ${DAY_MS} or 0)
+      heads[i], tails[i] = packBytes(${LAYOUT}, blockedUntil, offences, punished, pending, pendingUntil), ''
+      expiries[i] = max(now, offencesUntil, pending > 0 and now + ${PENDING_MS} or 0)
+    end
 
-  local guard = {}
+    function penalty.blockedMs()
+      return blockedUntil > now and blockedUntil - now or 0
+    end
 
-  function guard.blockedMs(i)
-    local blockedUntil = load(i)
-    return blockedUntil > now and blockedUntil - now or 0
-  end
+    function penalty.block(durationMs)
+      blockedUntil = max(blockedUntil, now + durationMs)
+      save()
+    end
 
-  function guard.block(i, durationMs)
-    local blockedUntil, offences, punished, pending, pendingUntil = load(i)
-    save(i, max(blockedUntil, now + durationMs), offences, punished, pending, pendingUntil)
-  end
+    function penalty.admit(limitSet, cost)
+      if not limitSet.provisional and punished ~= 1 then return end
+      punished = 0
+      if limitSet.provisional then pending, pendingUntil = pending + cost, now + ${PENDING_MS} end
+      save()
+    end
 
-  function guard.admit(i, limitSet, cost)
-    local blockedUntil, offences, punished, pending, pendingUntil = load(i)
-    if limitSet.provisional then save(i, blockedUntil, offences, 0, pending + cost, now + ${PENDING_MS})
-    elseif punished == 1 then save(i, blockedUntil, offences, 0, pending, pendingUntil) end
-  end
+    function penalty.settle(cost)
+      if pending <= 0 then return end
+      pending = max(0, pending - cost)
+      save()
+    end
 
-  function guard.release(i, cost)
-    local blockedUntil, offences, punished, pending, pendingUntil = load(i)
-    if pending > 0 then save(i, blockedUntil, offences, punished, pending - min(pending, cost), pendingUntil) end
-  end
+    function penalty.refuse(limitSet, shortfall)
+      if (offences > 0 and punished == 1) or pending >= shortfall then return end
+      offences, punished = offences + 1, 1
+      blockedUntil = now + limitSet.lockoutMs[min(offences, #limitSet.lockoutMs)]
+      save()
+    end
 
-  function guard.refuse(i, limitSet, shortfall)
-    local _, offences, punished, pending, pendingUntil = load(i)
-    if (offences > 0 and punished == 1) or pending >= shortfall then return end
-    save(i, now + limitSet.lockoutMs[min(offences + 1, #limitSet.lockoutMs)], offences + 1, 1, pending, pendingUntil)
-  end
-
-  return guard
-end`;
+    return penalty
+  end`;

@@ -1,46 +1,58 @@
-import { LUA_OUTLIVES_TTL, type LuaTwin, luaExpiry, luaTail, luaTtl } from './twin.js';
+import { integer, lua } from './template.js';
 
-// String state is read with one MGET into `stored`, changed in `heads` and `tails`, and written at the end:
-// once a key, however many hits it took.
+// Keys that hold strings are read with one MGET, changed in Lua tables, and written at the end of the script.
+// So a key is read once and written once, however many calls of the batch use it.
 
-export const READ_STATE = `
-local stored = call('MGET', spread(KEYS))
-local heads, tails, expiries = {spread(stored)}, {}, {}
-local order = ARGV[2] and cjson.decode(ARGV[2])`;
+/** Declares `stored`, `heads`, `tails`, `expiries`, `uses` and `use`. */
+export const READ_STATE = lua`
+  -- Each of these tables is indexed like KEYS.
+  -- stored: the value that Redis holds, or false.
+  -- heads: a string that starts with the key's current head, or false.
+  -- tails: the rest of the value, if the key must be written whole.
+  -- expiries: when the key must expire, if that has changed.
+  local stored = call('MGET', unpack(KEYS))
+  local heads, tails, expiries = {unpack(stored)}, {}, {}
+  -- The calls use their keys in order. 'use' counts the uses so far, starting with the blocks marker.
+  local uses, use = ARGV[2] and cjson.decode(ARGV[2]), 1`;
 
-/** The index in KEYS of the batch's `use`th use of a key. */
-export const keyIndex = (use: string): string => `(order and order[${use}] or ${use})`;
+/** The index in KEYS for a use of a key. Reads `uses`. */
+export const keyIndex = (use: string): string => `uses and uses[${use}] or ${use}`;
 
-/** The usual `save`. A key gets a tail, if only an empty one, when it must be written whole. */
-export const KEEP = `
-heads[i] = head
-if not wasClearAt then
-  tails[i], expiries[i] = '', ${luaExpiry('clearAt')}
-elseif expiries[i] or ${LUA_OUTLIVES_TTL} then
-  tails[i], expiries[i] = tail or ${luaTail('#head')}, ${luaExpiry('clearAt')}
-elseif tail then
-  tails[i] = tail
-end`;
+/** The TTL of a key that must last until `time`. Reads `now` and `ttlMargin`. */
+export const ttlUntil = (time: string): string => integer(`max(0, ${time} - now) + ttlMargin`);
 
-/** The less of a key is written, the less it costs. A batch's keys mostly share one TTL, which is formatted once. */
-export const WRITE_STATE = `
-local ttl, ttlExpiry
-for i = 2, #stored - 1 do
-  local head, tail = heads[i], tails[i]
-  if not tail then
-    if head ~= stored[i] then call('SETRANGE', KEYS[i], '0', head) end
-  elseif not expiries[i] then
-    call('SET', KEYS[i], head .. tail, 'KEEPTTL')
-  else
-    if expiries[i] ~= ttlExpiry then ttl, ttlExpiry = ${luaTtl('expiries[i]')}, expiries[i] end
-    call('SET', KEYS[i], head .. tail, 'PX', ttl)
-  end
-end`;
+/** Reads `clearAt` and `ttlStep`. A key expires at the next multiple of `ttlStep`, so most writes can keep its TTL. */
+export const EXPIRY = 'clearAt - clearAt % ttlStep + ttlStep';
 
-/** Starts a step of `twin` on the state at `i`. */
-export const load = (twin: LuaTwin): string => `local state, tail = heads[i] ${twin.load}`;
+/** Whether `clearAt` is past the expiry that was set for `wasClearAt`. */
+export const OUTLIVES_TTL = 'clearAt - clearAt % ttlStep > wasClearAt';
 
-/** Declares the twin's parameters and its `ttlStep`, a second at least, from the limit at index `at` of the batch. */
-export const parameters = ({ parameters: names, span = '0' }: LuaTwin, at: string): string => `
-  local ${names.join(', ')} = ${names.map((_, index) => `batch[${at} + ${index + 2}]`).join(', ')}
-  local ttlStep = ${span} > 8000 and ${span} / 8 or 1000`;
+/** The tail of the key at `i`, after a head of `headSize` bytes. Reads `tail`, `tails` and `stored`. */
+export const currentTail = (headSize: string | number): string => `tail or tails[i] or stored[i]:sub(${headSize} + 1)`;
+
+/** The `save` of an algorithm that keeps a string. Reads `i`, `head`, `tail`, `clearAt`, `wasClearAt` and `ttlStep`. */
+export const SAVE_STRING = lua`
+  heads[i] = head
+  if not wasClearAt then
+    tails[i], expiries[i] = tail or '', ${EXPIRY}
+  elseif expiries[i] or ${OUTLIVES_TTL} then
+    tails[i], expiries[i] = ${currentTail('#head')}, ${EXPIRY}
+  elseif tail then
+    tails[i] = tail
+  end`;
+
+/** Reads what READ_STATE declares. */
+export const WRITE_STATE = lua`
+  -- Write as little of each key as possible. Most keys of a batch share one TTL, which is formatted once.
+  local ttl, ttlExpiry
+  for i = 2, #KEYS - 1 do
+    local head, tail = heads[i], tails[i]
+    if not tail then
+      if head ~= stored[i] then call('SETRANGE', KEYS[i], '0', head) end
+    elseif not expiries[i] then
+      call('SET', KEYS[i], head .. tail, 'KEEPTTL')
+    else
+      if expiries[i] ~= ttlExpiry then ttl, ttlExpiry = ${ttlUntil('expiries[i]')}, expiries[i] end
+      call('SET', KEYS[i], head .. tail, 'PX', ttl)
+    end
+  end`;

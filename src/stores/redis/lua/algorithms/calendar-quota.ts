@@ -1,9 +1,18 @@
-import type { LuaTwin } from '../twin.js';
-import { periodCounterLua } from './fixed-window.js';
+import { calendarOf } from '../../../../limits/calendar.js';
+import type { CalendarQuotaLimit } from '../../../../limits/limit.js';
+import type { LuaAlgorithm } from '../algorithm.js';
+import { periodCounterLua } from './period-counter.js';
 
-/** Lua knows no time zones, so it is sent the period that should hold Redis's time, and asks again if it does not. */
-export const calendarQuotaLua: LuaTwin = {
-  parameters: ['periodStart', 'periodEnd', 'window'],
-  requires: 'now >= periodStart and now < periodEnd',
+const periodAt = ({ per, timeZone }: CalendarQuotaLimit, now: number): { startsAt: number; endsAt: number } =>
+  calendarOf(per, timeZone).periodAt(now);
+
+/**
+ * The steps of `CalendarQuota`. Lua knows no time zones, so Node sends the period that it expects Redis's time to be
+ * in. If that is wrong, the script asks for the batch again.
+ */
+export const calendarQuotaLua: LuaAlgorithm<CalendarQuotaLimit> = {
+  parameters: ['window', 'periodEnd'],
+  argumentsOf: (limit, now) => [limit.windowMs, periodAt(limit, now).endsAt],
+  validPeriod: periodAt,
   ...periodCounterLua('periodEnd'),
 };

@@ -1,13 +1,20 @@
-import { type LuaTwin, luaSane } from '../twin.js';
+import { isSane, type LuaAlgorithm } from '../algorithm.js';
+import { lua } from '../template.js';
 
-/** State: the time of the last write, and the counts of the window before it and of its own. */
-export const slidingWindowCounterLua: LuaTwin = {
+const SAVE_COUNTS = "save(start + 2 * window, packBytes('<ddd', time, previous, current))";
+
+/** The steps of `SlidingWindowCounter`. The state is the last write's time, and the counts before and in its window. */
+export const slidingWindowCounterLua: LuaAlgorithm = {
   parameters: ['window'],
-  load: `
-    local time, start, used, previous, current, wasClearAt = now, now - now % window, 0, 0, 0
+  argumentsOf: ({ windowMs }) => [windowMs],
+  variables: ['time', 'start', 'previous', 'current'],
+  load: lua`
+    local state = heads[i]
+    time, start, used, previous, current = now, now - now % window, 0, 0, 0
     if state and #state == 24 then
-      local written, before, within = unpack('<ddd', state)
-      if written >= start - window and before >= 0 and within >= 0 and before % 1 + within % 1 == 0 and ${luaSane('written', 'before + within')} then
+      local written, before, within = unpackBytes('<ddd', state)
+      if written >= start - window and before >= 0 and within >= 0 and before % 1 + within % 1 == 0
+        and ${isSane('written', 'before + within')} then
         local wasStart = written - written % window
         if written > now then time = written end
         if wasStart < start then previous = within else start, previous, current = wasStart, before, within end
@@ -15,23 +22,21 @@ export const slidingWindowCounterLua: LuaTwin = {
         if previous > 0 then used = ceil(previous * (start + window - time) / window) + current end
       end
     end`,
-  charge: `
-    local clearAt, head = start + 2 * window, pack('<ddd', time, previous, current + cost)`,
-  drain: `
-    local drainedAt = max(now + 1, current <= units
-      and start + window - floor((units - current) * window / previous)
-      or start + 2 * window - floor(units * window / current))`,
-  backfill: `
-    local windowsLeft = min(2, (clearAt - start) / window)
-    if windowsLeft == 2 then current = current + units
-    elseif windowsLeft == 1 then previous = previous + units
-    else return now end
-    keep(i, start + 2 * window, pack('<ddd', time, previous, current), wasClearAt)
-    return start + windowsLeft * window`,
-  credit: `
+  charge: "local clearAt, head = start + 2 * window, packBytes('<ddd', time, previous, current + cost)",
+  timeUntil: lua`
+    if current <= units then return max(now + 1, start + window - floor((units - current) * window / previous)) end
+    return max(now + 1, start + 2 * window - floor(units * window / current))`,
+  refund: lua`
     local windowsLeft = (clearAt - start) / window
     if windowsLeft == 2 and current > 0 then current = max(0, current - units)
     elseif windowsLeft == 1 and previous > 0 then previous = max(0, previous - units)
     else return end
-    keep(i, start + 2 * window, pack('<ddd', time, previous, current), wasClearAt)`,
+    ${SAVE_COUNTS}`,
+  backfill: lua`
+    local windowsLeft = min(2, (clearAt - start) / window)
+    if windowsLeft == 2 then current = current + units
+    elseif windowsLeft == 1 then previous = previous + units
+    else return now end
+    ${SAVE_COUNTS}
+    return start + windowsLeft * window`,
 };

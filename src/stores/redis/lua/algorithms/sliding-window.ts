@@ -1,90 +1,145 @@
-import { type LuaTwin, luaSane, luaTail } from '../twin.js';
+import type { SlidingLimit } from '../../../../limits/limit.js';
+import { entryBoundsOf } from '../../../../limits/sliding-window.js';
+import { isSane, type LuaAlgorithm } from '../algorithm.js';
+import { currentTail } from '../state.js';
+import { lua } from '../template.js';
 
-const HEAD = 32;
-const ENTRY = 12;
-const TAIL = luaTail(HEAD);
-const NEWEST_ENTRY = "pack('<i6I6', newest, min(count, 2^48 - 1))";
+const HEAD = "'<dddd'";
+const HEAD_SIZE = 32;
+const ENTRY = "'<i6I6'";
+const ENTRY_SIZE = 12;
+const TAIL = currentTail(HEAD_SIZE);
+
+const packEntry = (time: string, units: string): string => `packBytes(${ENTRY}, ${time}, min(${units}, 2^48 - 1))`;
 
 /**
- * The head is the newest entry's time and count, the oldest time and the total. The tail is the older entries,
- * oldest first, each a time and a count. A hit that joins the newest entry reads and writes only the head.
+ * The steps of `SlidingWindow`. The head is the newest entry's time and units, the oldest entry's time, and the units
+ * of all entries. The tail is the older entries, oldest first. A hit that joins the newest entry touches only the head.
  */
-export const slidingWindowLua: LuaTwin = {
-  parameters: ['window', 'grain'],
-  span: 'window',
-  load: `
-    local used, wasClearAt, newest, count, oldest, total = 0
-    if state and #state >= ${HEAD} and (#state - ${HEAD}) % ${ENTRY} == 0 then
-      newest, count, oldest, total = unpack('<dddd', state)
-      if newest + window > now and count > 0 and total >= count and count % 1 + total % 1 == 0 and ${luaSane('newest', 'total')} then
+export const slidingWindowLua: LuaAlgorithm<SlidingLimit> = {
+  parameters: ['window', 'hold', 'grain', 'maxEntryUnits'],
+  argumentsOf(limit) {
+    const { grainMs, maxUnits } = entryBoundsOf(limit);
+    return [limit.windowMs, limit.holdMs ?? 0, grainMs, maxUnits];
+  },
+  ttlSpan: 'window',
+  isHistory: true,
+  variables: ['newest', 'newestUnits', 'oldest'],
+  load: lua`
+    local state, total = heads[i]
+    used = 0
+    if state and #state >= ${HEAD_SIZE} and (#state - ${HEAD_SIZE}) % ${ENTRY_SIZE} == 0 then
+      newest, newestUnits, oldest, total = unpackBytes(${HEAD}, state)
+      if newest + window > now and newestUnits > 0 and total >= newestUnits and newestUnits % 1 + total % 1 == 0
+        and ${isSane('newest', 'total')} then
         used, wasClearAt = total, newest + window
         if oldest + window <= now then
-          local entries, left = ${TAIL}, total
-          tail, oldest, used = '', newest, count
-          for at = 1, #entries, ${ENTRY} do
-            local time, leaving = unpack('<i6I6', entries, at)
-            if time + window > now then tail, oldest, used = entries:sub(at), time, max(count, left) break end
-            left = left - leaving
+          -- Leave out the entries that have expired.
+          local entries = ${TAIL}
+          tail, oldest, used = '', newest, newestUnits
+          for at = 1, #entries, ${ENTRY_SIZE} do
+            local time, units = unpackBytes(${ENTRY}, entries, at)
+            if time + window > now then
+              tail, oldest, used = entries:sub(at), time, max(newestUnits, total)
+              break
+            end
+            total = total - units
           end
         end
       end
     end`,
-  charge: `
+  charge: lua`
     if not wasClearAt then
-      newest, count, oldest = now, 0, now
-    elseif now > newest then
-      if now - now % grain > newest then tail, count = (tail or ${TAIL}) .. ${NEWEST_ENTRY}, 0
-      elseif oldest == newest then oldest = now end
-      newest = now
-    end
-    local clearAt, head = newest + window, pack('<dddd', newest, count + cost, oldest, used + cost)`,
-  drain: `
-    local drainedAt = wasClearAt
-    if count <= units then
-      local entries, left = tail or ${TAIL}, used
-      for at = 1, #entries, ${ENTRY} do
-        local time, leaving = unpack('<i6I6', entries, at)
-        left = left - leaving
-        if left <= units then drainedAt = time + window break end
+      newest, newestUnits, oldest = hitTime, 0, hitTime
+    elseif hitTime > newest then
+      -- The hit opens an entry in a new grain, or if the newest entry is full and the key is not in debt.
+      if hitTime - hitTime % grain > newest or (newestUnits + cost > maxEntryUnits and used <= size) then
+        tail = (${TAIL}) .. ${packEntry('newest', 'newestUnits')}
+        newestUnits = 0
+      elseif oldest == newest then
+        oldest = hitTime
       end
+      newest = hitTime
+    end
+    local clearAt, head = newest + window, packBytes(${HEAD}, newest, newestUnits + cost, oldest, used + cost)`,
+  helpers: lua`
+    -- A refund or a backfill edits a string of all live entries, the newest included. 'at' is an entry's first byte.
+    local entries
+
+    -- Sets 'entries'. Returns the place of the first entry that is not before 'time', or the place after the last.
+    local function search(time)
+      entries = wasClearAt and (${TAIL}) .. ${packEntry('newest', 'newestUnits')} or ''
+      local at = #entries + 1
+      while at > 1 and unpackBytes(${ENTRY}, entries, at - ${ENTRY_SIZE}) >= time do at = at - ${ENTRY_SIZE} end
+      return at
+    end
+
+    -- Replaces 'count' entries by one, or by none if it would have no units.
+    local function replace(at, count, time, units)
+      local entry = units > 0 and ${packEntry('time', 'units')} or ''
+      entries = entries:sub(1, at - 1) .. entry .. entries:sub(at + count * ${ENTRY_SIZE})
+    end
+
+    local function inOneGrain(time, other)
+      return time - time % grain == other - other % grain
+    end
+
+    local function mergeWithNext(at, maxUnits)
+      if at < 1 or at + ${ENTRY_SIZE} > #entries then return false end
+      local time, units = unpackBytes(${ENTRY}, entries, at)
+      local nextTime, nextUnits = unpackBytes(${ENTRY}, entries, at + ${ENTRY_SIZE})
+      if units + nextUnits > maxUnits or not inOneGrain(time, nextTime) then return false end
+      replace(at, 2, nextTime, units + nextUnits)
+      return true
+    end
+
+    local function mergeAround(at, maxUnits)
+      if mergeWithNext(at - ${ENTRY_SIZE}, maxUnits) then at = at - ${ENTRY_SIZE} end
+      mergeWithNext(at, maxUnits)
+    end
+
+    local function saveEntries(total)
+      if entries == '' then
+        wasClearAt, tail = nil, nil
+        return save(now, packBytes(${HEAD}, now, 0, now, 0))
+      end
+      oldest = unpackBytes(${ENTRY}, entries)
+      newest, newestUnits = unpackBytes(${ENTRY}, entries, #entries - ${ENTRY_SIZE} + 1)
+      local older = entries:sub(1, #entries - ${ENTRY_SIZE})
+      if not wasClearAt or older ~= (${TAIL}) then tail = older end
+      save(newest + window, packBytes(${HEAD}, newest, newestUnits, oldest, total))
     end`,
-  backfill: `
+  timeUntil: lua`
+    if newestUnits > units then return wasClearAt end
+    if used - units == 1 then return oldest + window end
+    local older, left = ${TAIL}, used
+    for at = 1, #older, ${ENTRY_SIZE} do
+      local time, leaving = unpackBytes(${ENTRY}, older, at)
+      left = left - leaving
+      if left <= units then return time + window end
+    end
+    return wasClearAt`,
+  refund: lua`
+    if not wasClearAt or clearAt <= now or clearAt <= newest then return end
+    local chargedAt, left = clearAt - window, units
+    local at = search(chargedAt)
+    while left > 0 and at < #entries do
+      local time, held = unpackBytes(${ENTRY}, entries, at)
+      if not inOneGrain(time, chargedAt) then break end
+      replace(at, 1, time, held - left)
+      left = max(0, left - held)
+    end
+    if left == units then return end
+    mergeAround(at, maxEntryUnits)
+    saveEntries(used - (units - left))`,
+  backfill: lua`
     local time = min(now, clearAt - window)
-    local entries = wasClearAt and (tail or ${TAIL}) .. ${NEWEST_ENTRY} or ''
-    local at = #entries + 1
-    while at > 1 and unpack('<i6', entries, at - ${ENTRY}) >= time do at = at - ${ENTRY} end
-    local near = min(at, #entries - ${ENTRY} + 1)
-    local nearTime, held
-    if wasClearAt then nearTime, held = unpack('<i6I6', entries, near) end
-    if nearTime and floor(nearTime / grain) == floor(time / grain) then
-      entries = entries:sub(1, near - 1) .. pack('<i6I6', max(time, nearTime), held + units) .. entries:sub(near + ${ENTRY})
-    else
-      entries = entries:sub(1, at - 1) .. pack('<i6I6', time, units) .. entries:sub(at)
-    end
-    newest, count = unpack('<i6I6', entries, #entries - ${ENTRY} + 1)
-    local head = pack('<dddd', newest, count, unpack('<i6', entries), used + units)
-    keep(i, newest + window, head, wasClearAt, entries:sub(1, -${ENTRY} - 1))
+    if wasClearAt and time + window <= newest then return now end
+    local at = search(time)
+    local nextTime, held
+    if at < #entries then nextTime, held = unpackBytes(${ENTRY}, entries, at) end
+    if nextTime == time then replace(at, 1, time, held + units) else replace(at, 0, time, units) end
+    mergeAround(at, used > size and math.huge or maxEntryUnits)
+    saveEntries(used + units)
     return time + window`,
-  credit: `
-    local chargedAt = clearAt - window
-    if not wasClearAt or clearAt <= now or clearAt <= newest or chargedAt > newest then return end
-    -- Most refunds come straight after their charge, and leave the tail as it is.
-    if chargedAt == newest and not tail and (units < count or oldest == newest) then
-      local returned = min(units, count)
-      return keep(i, wasClearAt, pack('<dddd', newest, count - returned, oldest, total - returned), wasClearAt)
-    end
-
-    local entries = ${TAIL} .. ${NEWEST_ENTRY}
-    local at = #entries - ${ENTRY} + 1
-    while at > 1 and unpack('<i6', entries, at - ${ENTRY}) >= chargedAt do at = at - ${ENTRY} end
-    local time, held = unpack('<i6I6', entries, at)
-    if time - chargedAt >= grain then return end
-
-    local returned = min(units, held)
-    local entry = returned < held and pack('<i6I6', time, held - returned) or ''
-    entries = entries:sub(1, at - 1) .. entry .. entries:sub(at + ${ENTRY})
-    if entries == '' then return keep(i, now, pack('<dddd', now, 0, now, 0)) end
-    time, count = unpack('<i6I6', entries, #entries - ${ENTRY} + 1)
-    local head = pack('<dddd', time, count, unpack('<i6', entries), total - returned)
-    keep(i, time + window, head, wasClearAt, entries:sub(1, -${ENTRY} - 1))`,
 };

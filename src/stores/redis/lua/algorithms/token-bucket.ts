@@ -1,43 +1,59 @@
+import type { TokenBucketLimit } from '../../../../limits/limit.js';
 import { MAX_WAIT_MS } from '../../../../limits/token-bucket.js';
-import { type LuaTwin, luaSane } from '../twin.js';
+import { isSane, type LuaAlgorithm } from '../algorithm.js';
+import { lua } from '../template.js';
 
-const luaRefilledAt = (ticks: string): string => `
-  local waitMs = ceil((${ticks}) / ticksPerMs)
-  local refilledAt = time + (waitMs < ${MAX_WAIT_MS} and waitMs or ${MAX_WAIT_MS})`;
+/** Declares `clearAt`, the time at which `ticks` will have been refilled. */
+const refill = (ticks: string): string => lua`
+  local waitMs = ceil(${ticks} / ticksPerMs)
+  local clearAt = time + (waitMs < ${MAX_WAIT_MS} and waitMs or ${MAX_WAIT_MS})`;
 
-/** State: the time, what is spent, and when the bucket will be full, which its TTL covers. */
-export const tokenBucketLua: LuaTwin = {
+/** Declares the `clearAt` and `head` for what is now `spent`. */
+const NEW_HEAD = lua`
+  ${refill('spent')}
+  local head = packBytes('<ddd', time, spent / scale, clearAt)`;
+
+/** The steps of `TokenBucket`. The state is the last write's time, what was spent then, and when the bucket is full. */
+export const tokenBucketLua: LuaAlgorithm<TokenBucketLimit> = {
   parameters: ['ticksPerToken', 'ticksPerMs', 'scale'],
-  span: 'ticksPerToken / scale',
-  load: `
-    local time, spent, wasClearAt = now, 0
+  argumentsOf: ({ periodMs, ticksPerMs, scale }) => [periodMs * scale, ticksPerMs, scale],
+  ttlSpan: 'ticksPerToken / scale',
+  variables: ['time', 'spent'],
+  load: lua`
+    local state = heads[i]
+    time, spent = now, 0
     if state and #state == 24 then
-      local written, owed, fullAt = unpack('<ddd', state)
-      if ${luaSane('written', 'owed')} then
-        spent, wasClearAt = scale == 1 and owed or floor(owed * scale + 0.5), fullAt
+      local written, missing, fullAt = unpackBytes('<ddd', state)
+      if ${isSane('written', 'missing')} then
+        spent, wasClearAt = scale == 1 and missing or floor(missing * scale + 0.5), fullAt
         if now > written then spent = spent - (now - written) * ticksPerMs else time = written end
         if spent < 0 then spent = 0 end
       end
     end
-    local used = ceil(spent / ticksPerToken)`,
-  charge: `
+    used = ceil(spent / ticksPerToken)`,
+  charge: lua`
     spent = spent + cost * ticksPerToken
-    ${luaRefilledAt('spent')}
-    local clearAt, head = refilledAt, pack('<ddd', time, spent / scale, refilledAt)`,
-  drain: `
-    ${luaRefilledAt('max(1, spent - units * ticksPerToken)')}
-    local drainedAt = refilledAt`,
-  backfill: `
-    local owed = min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
-    if owed <= 0 then return now end
-    spent = spent + owed
-    ${luaRefilledAt('spent')}
-    keep(i, refilledAt, pack('<ddd', time, spent / scale, refilledAt), wasClearAt)
+    ${NEW_HEAD}`,
+  helpers: lua`
+    -- The ticks of an earlier charge that the refill has not yet given back.
+    local function notRefilled(units, clearAt)
+      return min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
+    end
+
+    local function addTicks(ticks)
+      spent = max(0, spent + ticks)
+      ${NEW_HEAD}
+      save(clearAt, head)
+    end`,
+  timeUntil: lua`
+    ${refill('max(1, spent - units * ticksPerToken)')}
     return clearAt`,
-  credit: `
-    local owed = min(units * ticksPerToken, (clearAt - time) * ticksPerMs)
-    if owed <= 0 or spent == 0 then return end
-    spent = max(0, spent - owed)
-    ${luaRefilledAt('spent')}
-    keep(i, refilledAt, pack('<ddd', time, spent / scale, refilledAt), wasClearAt)`,
+  refund: lua`
+    local owed = notRefilled(units, clearAt)
+    if owed > 0 and spent > 0 then addTicks(-owed) end`,
+  backfill: lua`
+    local owed = notRefilled(units, clearAt)
+    if owed <= 0 then return now end
+    addTicks(owed)
+    return clearAt`,
 };
