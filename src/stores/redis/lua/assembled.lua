@@ -1060,13 +1060,14 @@ while batch[run] do
             function counter.timeUntil(units)
               if newestUnits > units then return wasClearAt end
               if used - units == 1 then return oldest + window end
-              -- Search for the first hit with at most 'units' after it.
-              local found, low, high = newest, 0, call('ZCARD', key) - 1
+              -- Search for the first hit with at most 'units' after it. Every hit has a unit at least, so it is not far.
+              local found, low = newest, call('ZRANK', key, memberFrom(oldest, '0') or newestMember)
+              local high = min(call('ZCARD', key) - 1, low + used - units)
               while low < high do
                 local rank = floor((low + high) / 2)
                 local text = format('%d', rank)
                 local time, _, runningTotal = readHit(call('ZRANGE', key, text, text)[1])
-                if time and time >= oldest and (total - runningTotal + correctionsAfter(time)) % 2^52 <= units then
+                if time and (total - runningTotal + correctionsAfter(time)) % 2^52 <= units then
                   found, high = time, rank
                 else
                   low = rank + 1
