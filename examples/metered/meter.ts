@@ -13,6 +13,8 @@ export function planMeter(store: Store, estimate: (req: Request) => number): Rat
       {
         name: 'tokens',
         cost: estimate,
+        // A 4xx, as from validation, comes before the handler can settle. It has used no tokens.
+        count: (_res, { status }) => status < 400 || status >= 500,
         limit: [
           slidingWindow({ name: 'tokens-a-minute', limit: 10_000, window: '1m' }),
           calendarQuota({ name: 'tokens-a-month', limit: 1_000_000, per: 'month' }),

@@ -1,7 +1,7 @@
 import { type Store, tokenBucket } from 'headgate';
 import { type RateLimitMiddleware, rateLimit } from 'headgate/express';
 
-/** Tighter buckets for the dear endpoints, under one for the whole API. */
+/** Tighter buckets for the costly endpoints, under one for the whole API. */
 export function endpointBuckets(store: Store): RateLimitMiddleware {
   return rateLimit({
     name: 'endpoint-buckets',

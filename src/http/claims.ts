@@ -11,6 +11,11 @@ import { isThenable } from './user-input.js';
 /** What the rules claim of a request, which may be nothing; or why it is turned away before any rule. */
 export type Claims<Req, Res> = readonly RuleClaim<Req, Res>[] | Rejection;
 
+/** Whether the request is turned away before any rule. */
+export function isRejection<Req, Res>(claims: Claims<Req, Res>): claims is Rejection {
+  return !Array.isArray(claims);
+}
+
 /** Finds a request's claims. It makes a promise only if one of the application's callbacks does. */
 export function resolveClaims<Req, Res>(
   settings: EngineSettings<Req, Res>,
@@ -39,7 +44,7 @@ function* claimsByCallbacks<Req, Res>(
 ): Generator<PromiseLike<unknown>, Claims<Req, Res>, unknown> {
   const { request } = context;
   const peer = settings.address?.(request);
-  context.setPeer(isThenable(peer) ? yield peer : peer);
+  if (peer !== undefined) context.setPeer(isThenable(peer) ? yield peer : peer);
   if (settings.isRefused?.(context)) return FORBIDDEN;
   const matches = matchRules(settings, context);
   if (matches.length === 0) return [];

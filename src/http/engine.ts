@@ -6,7 +6,7 @@ import type { MaybePromise } from '../common/maybe-promise.js';
 import { decideAll } from '../limiter/decide.js';
 import type { LimiterDecision } from '../limiter/limiter-decision.js';
 import type { Store } from '../stores/store.js';
-import { type Claims, claimOfRule, resolveClaims } from './claims.js';
+import { type Claims, claimOfRule, isRejection, resolveClaims } from './claims.js';
 import { ClientCounters, toSubject } from './client-counters.js';
 import type { Controls, PeekDecision, Subject } from './controls.js';
 import { LazyRequestEvent, type RateLimitEvents } from './events.js';
@@ -87,7 +87,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   #decide(pending: Pending<Req, Res>, claims: Claims<Req, Res>): MaybeDecision<Req, Res> {
     // Without its address the request would get a counter that is not its own, and pass `refuse`.
     if (pending.context.isAddressLost) return new RequestDecision(this.#settings, pending.context, [], HUNG_UP);
-    if ('status' in claims) return this.#conclude(pending, [], claims);
+    if (isRejection(claims)) return this.#conclude(pending, [], claims);
     if (claims.length === 0) return undefined;
     const whole = decideAll(claims, true);
     if (whole instanceof Promise) return whole.then((made) => this.#conclude(pending, toParts(claims, made), made));

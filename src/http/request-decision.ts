@@ -51,7 +51,7 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     parts: readonly RulePart<Req, Res>[],
     whole: LimiterDecision | Rejection,
   ) {
-    const enforced = parts.every(isEnforced) ? parts : parts.filter(isEnforced);
+    const enforced = settings.ruleSet.hasShadow ? parts.filter(isEnforced) : parts;
     const part: RulePart<Req, Res> | undefined = bindingPart(enforced) ?? parts[0];
     this.allowed = whole.allowed;
     this.limit = whole.limit;
@@ -68,7 +68,7 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     this.#enforcedParts = enforced;
     this.#bindingPart = part;
     this.#rejection = part === undefined ? (whole as Rejection) : undefined;
-    if (whole.allowed && parts.some(hasCount)) {
+    if (whole.allowed && settings.ruleSet.hasCount) {
       for (const charge of this.charges) if (charge.rule.count !== 'all') this.watch(charge);
     }
   }
@@ -194,8 +194,4 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     const charges = chosen.length === 0 ? all : all.filter(({ rule }) => chosen.includes(rule));
     return (await Promise.all(charges.map((charge) => charge.settle(cost)))).includes(true);
   }
-}
-
-function hasCount<Req, Res>({ claim }: RulePart<Req, Res>): boolean {
-  return claim.rule.count !== 'all';
 }

@@ -5,7 +5,7 @@ import type { Nothing } from './types.js';
 
 /** Whether a callback's result must be awaited. Database clients return thenables that are not promises. */
 export function isThenable(result: unknown): result is PromiseLike<unknown> {
-  return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
+  return typeof result === 'object' && typeof (result as PromiseLike<unknown> | null)?.then === 'function';
 }
 
 /** A callback's result, with any thenable made a promise. */

@@ -66,7 +66,7 @@ function noteNewStore<Req, Res>(name: string, { rules }: RuleSet<Req, Res>, cont
   newStores.set(id, true);
   if (!hasWarnedOfNewStores) return;
   console.warn(
-    'headgate: rateLimit() is called for each request, and each call starts with empty counters, so nothing is limited. Call it once, at start-up, and reuse what it returns.',
+    'headgate: rateLimit() seems to be called for each request. Each call starts with empty counters, so nothing is limited. Call it once, at start-up, and reuse what it returns.',
   );
 }
 

@@ -13,7 +13,13 @@ function typeErrors(blocks: { page: string; line: number; code: string }[]) {
   }
   const project = {
     extends: resolve('tsconfig.json'),
-    compilerOptions: { moduleDetection: 'force', noUnusedLocals: false, noUnusedParameters: false },
+    // With `rootDirs`, a recipe can import the one beside it.
+    compilerOptions: {
+      rootDirs: ['.', resolve('examples/recipes')],
+      moduleDetection: 'force',
+      noUnusedLocals: false,
+      noUnusedParameters: false,
+    },
     include: ['*.ts', resolve('test/docs/ambient.d.ts')],
   };
   writeFileSync(`${folder}/tsconfig.json`, JSON.stringify(project));

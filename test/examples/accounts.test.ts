@@ -57,6 +57,18 @@ describe.for(STORES)('on %s', ([, open]) => {
     expect(await ask(HOME, 'ann@example.com')).toBe(200);
   });
 
+  test('a login whose e-mail is not text is answered, and charged to its address', async () => {
+    const { guard, attempt } = await serveLogin((await open()).store);
+    for (const email of [{ toString: 1 }, ['a'], 7]) expect((await attempt({ ...WRONG, email })).status).toBe(401);
+    expect((await guard.peek('address', HOME)).remaining).toBe(17);
+  });
+
+  test('other spellings of an e-mail share its counter', async () => {
+    const { guard, attempt } = await serveLogin((await open()).store);
+    for (const name of ['ⓓemo', 'ＤＥＭＯ', 'de\u200bmo']) await attempt({ ...WRONG, email: `${name}@example.com` });
+    expect((await guard.peek('account', email)).remaining).toBe(97);
+  });
+
   test('a login needs a CAPTCHA after three failures, and not before', async () => {
     const { attempt, fail } = await serveLogin((await open()).store);
     const plain = { password: RIGHT.password };

@@ -145,3 +145,56 @@ test.each([
   );
   expect(await statuses({ from: '1.1.1.1, 10.0.0.1' }, { from: '2.2.2.2, 10.0.0.1' })).toEqual(expected);
 });
+
+describe.each([
+  ['before', async (app, limiter) => app.register(limiter)],
+  ['after', (app, limiter) => void app.register(limiter)],
+])('routes that differ only by host, with the plugin loaded %s them', (_when, register) => {
+  const on = (host, method = 'GET') => ['/search', { method, headers: { host } }];
+
+  test.each([
+    ['their own rules', {}, limitedBy({ limit: '1/1m' }), ['GET /search', 'GET /search (host=b)']],
+    ["a rule with per: 'route'", { limit: '1/1m', per: 'route' }, {}, ['default']],
+  ])('have a counter each under %s', async (_kind, options, route, names) => {
+    const app = Fastify();
+    const limiter = rateLimit(options);
+    await register(app, limiter);
+    for (const host of ['a', 'b']) app.get('/search', { ...route, constraints: { host } }, ok);
+    const { send, statuses } = await serve(app);
+    // The second route is asked first, and must still get the second name.
+    expect((await send(...on('b'))).headers.ratelimit).toContain(`"${names.at(-1)}"`);
+    expect(await statuses(on('a'), on('a'), on('b', 'HEAD'))).toEqual([200, 429, 429]);
+    expect(
+      limiter
+        .describe()
+        .rules.map(({ name }) => name)
+        .sort(),
+    ).toEqual(names);
+  });
+});
+
+test("a request that fails validation gives its estimate back under the metered recipe's count, and counts as a request", async () => {
+  const rules = [
+    { name: 'requests', limit: '60/1m' },
+    {
+      name: 'tokens',
+      limit: '10000/1m',
+      cost: () => 4000,
+      count: (_reply, { status }) => status < 400 || status >= 500,
+    },
+  ];
+  const limiter = rateLimit({ rules });
+  const app = Fastify()
+    .register(limiter)
+    .post('/', { schema: { body: { type: 'object', required: ['prompt'] } } }, ok);
+  expect(await (await serve(app)).statuses({ method: 'POST', json: {} })).toEqual([400]);
+  const left = (rule) => limiter.peek(rule, '127.0.0.1').then(({ remaining }) => remaining);
+  expect([await left('requests'), await left('tokens')]).toEqual([59, 10_000]);
+});
+
+test('a request made with inject() finishes, and is refunded', async () => {
+  const app = Fastify()
+    .register(rateLimit({ limit: '1/1m', count: 'failures' }))
+    .get('/', ok);
+  expect([(await app.inject('/')).statusCode, (await app.inject('/')).statusCode]).toEqual([200, 200]);
+});

@@ -48,6 +48,25 @@ describe.each([
   const serve = (imported, controllers, prepare) =>
     serveNest(moduleOf({ imports: [imported], controllers }), new Adapter(), prepare);
 
+  test('two controllers with one class name have counters of their own, and the first keeps the name', async () => {
+    const controllers = ['v1', 'v2'].map((version) => {
+      @Controller(version)
+      @RateLimit({ limit: '2/1m' })
+      class Users {
+        @Get() @RateLimit({ limit: '1/1m' }) list() {}
+      }
+      return Users;
+    });
+    const { app, statuses } = await serve(RateLimitModule.forRoot({}), controllers);
+    expect(await statuses('/v2', '/v1', '/v2', '/v1')).toEqual([200, 200, 429, 429]);
+    const names = app
+      .get(RATE_LIMIT)
+      .describe()
+      .rules.map(({ name }) => name);
+    const [{ name }] = controllers;
+    expect(names).toEqual([name, `${name}.list`, `${name} #2`, `${name}.list #2`]);
+  });
+
   test("decorators add to the module's rules in one decision, or free a route from them", async () => {
     const { app, statuses } = await serve(RateLimitModule.forRoot({ limit: '5/1m' }), [Home, Reports]);
     expect(await statuses('/reports/1', '/reports/2', '/reports', '/reports', '/reports')).toEqual([

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { HttpException, StreamableFile } from '@nestjs/common';
+import { brand } from '../../common/brand.js';
 import type { Reader } from '../../http/reader.js';
 import { HEADER_NAMES } from '../../http/response/headers.js';
 import type { Refusal } from '../../http/response/refusal.js';
@@ -44,6 +45,10 @@ export const nestReader: Reader<NestRequest> = {
 
 /** What a refused request throws, so that exception filters see it. Its headers are already on the response. */
 export class RateLimitException extends HttpException {
+  static {
+    brand(RateLimitException, 'RateLimitException');
+  }
+
   constructor({ status, headers, body }: Refusal) {
     // Nest sends an exception's object as JSON and wraps its text in JSON, but sends a file as it is.
     const isJson = body.startsWith('{') && headers['Content-Type'].includes('json');

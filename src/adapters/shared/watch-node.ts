@@ -27,17 +27,17 @@ export function watchNodeResponse<Res>(lifecycle: Lifecycle<Res>, raw: ServerRes
     lifecycle.ended('finished');
   }
 
-  raw.once('pipe', () => lifecycle.answered());
+  raw.on('pipe', () => lifecycle.answered());
   beforeCall(raw, 'destroy', () => lifecycle.ended(isOver || isCutOff(raw) ? 'abandoned' : 'failed'));
   // If something, such as a timeout, has answered before the handler ran, the client will never get the handler's answer.
   if (raw.writableEnded || raw.destroyed || isCutOff(raw)) {
     hangUp();
     return;
   }
-  raw.once('finish', finish);
+  raw.on('finish', finish);
   // A cancelled HEAD request emits nothing on its response until the handler answers.
   streamOf(raw)?.once('close', finish);
-  raw.once('close', close);
+  raw.on('close', close);
   if (raw.socket === null && raw.req?.socket) watchPipelined(raw, close);
 }
 
@@ -75,5 +75,5 @@ function watchPipelined(raw: ServerResponse, close: () => void): void {
     });
   }
   waiting.add(close);
-  raw.once('close', () => waiting.delete(close));
+  raw.on('close', () => waiting.delete(close));
 }

@@ -17,6 +17,10 @@ export class RuleSet<Req, Res> {
   readonly rules: readonly Rule<Req, Res>[];
   /** The name of every tier that a rule lists. */
   readonly tierNames: ReadonlySet<string>;
+  /** Whether any rule is a shadow. */
+  readonly hasShadow: boolean;
+  /** Whether any rule has `count`. */
+  readonly hasCount: boolean;
   /** The rules without `paths`. */
   readonly #everywhere: Match<Req, Res>[] = [];
   readonly #index: PathIndex<Match<Req, Res>> | undefined;
@@ -25,6 +29,8 @@ export class RuleSet<Req, Res> {
   constructor(rules: readonly Rule<Req, Res>[]) {
     this.rules = rules;
     this.tierNames = new Set(rules.flatMap(({ tiers }) => [...tiers.keys()]));
+    this.hasShadow = rules.some(({ shadow }) => shadow);
+    this.hasCount = rules.some(({ count }) => count !== 'all');
     const index = new PathIndex<Match<Req, Res>>();
     const names = new Set<string>();
     rules.forEach((rule, order) => {

@@ -61,6 +61,7 @@ export class Rule<Req, Res> {
   readonly skip: RuleOptions<Req, Res>['skip'];
   /** Whether `skip`, `key`, `cost` or a limit is a function. */
   readonly hasCallbacks: boolean;
+  readonly #hasLimitFunction: boolean;
   readonly #preflight: Tier<Req>;
   readonly #isExcepted: ((path: string) => boolean) | undefined;
   readonly #limits = new WeakMap<BoundLimitSet, RuleLimits>();
@@ -92,8 +93,9 @@ export class Rule<Req, Res> {
     this.tiers = new Map(
       read.toTierEntries(options.tiers).map(([tier, limit]) => [tier, this.#toTier(`tiers.${tier}`, tier, limit)]),
     );
-    const limits = [this.base, this.#preflight, ...this.tiers.values()].map((tier) => tier.limits);
-    this.hasCallbacks = [this.key, this.cost, this.skip, ...limits].some((value) => typeof value === 'function');
+    this.#hasLimitFunction = [this.base, this.#preflight, ...this.tiers.values()].some((tier) => !fixedLimits(tier));
+    this.hasCallbacks =
+      this.#hasLimitFunction || [this.key, this.cost, this.skip].some((value) => typeof value === 'function');
   }
 
   /** Whether `methods` and `except` let the rule cover a request. Its `paths` are matched by the rule set. */
@@ -103,6 +105,7 @@ export class Rule<Req, Res> {
 
   /** What the `limit` function of the request's tier gives, if it has one. Like the next two, it may be a promise. */
   askLimit(context: LazyContext<Req>): unknown {
+    if (!this.#hasLimitFunction) return undefined;
     const { limits } = this.#tierOf(context);
     return typeof limits === 'function' ? limits(context.request, context) : undefined;
   }
