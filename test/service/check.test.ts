@@ -190,6 +190,8 @@ describe('forward-auth', () => {
     ['trustProxy: 2', '198.51.100.1, 203.0.113.7, 10.0.0.1'],
     ['trustProxy: [10.0.0.0/8]', '198.51.100.1, 203.0.113.7, 10.0.0.1'],
     ['trustProxy: [10.0.0.0/8]', '10.0.0.2, 203.0.113.7'],
+    // nginx writes `unix:` for a peer on a Unix socket.
+    ['trustProxy: [loopback]', '198.51.100.1, 203.0.113.7, unix:'],
   ])('with "%s", finds the client in %s', async (setting, forwardedFor) => {
     const { url } = await serviceFor({ policy: `${setting}\nrules: [{ limit: 1/1h }]` });
     expect((await ask(`${url}/v1/forward-auth`, forwardedFor)).status).toBe(204);

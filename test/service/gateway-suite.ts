@@ -56,12 +56,25 @@ export function testGateway(start, { token = undefined, addsHeaders = true, fail
     };
     const stripping = { Connection: 'X-Forwarded-For, X-Forwarded-Uri, X-Forwarded-Method' };
     for (const headers of [lies, stripping]) {
-      for (const path of ['/login', '/login?path=/&address=198.51.100.4', '//LOGIN/', '/x/../%6cogin']) {
+      for (const path of [
+        '/login',
+        '/login?path=/&address=198.51.100.4',
+        '//LOGIN/',
+        '/x/../%6cogin',
+        '/index.php/login',
+      ]) {
         expect((await send(url, { path, headers, body: 'again' })).status, path).toBe(429);
       }
     }
     expect(reached).toHaveLength(1);
     expect((await send(`${url}/login`, { body: 'another client', localAddress: '127.0.0.2' })).status).toBe(200);
+  });
+
+  test('a POST that asks to be treated as a DELETE is limited as one', async () => {
+    const { url } = await stack(start, { token, policy: 'rules: [{ methods: [DELETE], limit: 0/1h }]' });
+    expect((await send(url, { body: '' })).status).toBe(200);
+    expect((await send(url, { body: '', headers: { 'X-HTTP-Method-Override': 'DELETE' } })).status).toBe(429);
+    expect((await send(`${url}/?_method=DELETE`, { body: '' })).status).toBe(429);
   });
 
   test("bodies, keys and the application's own answers pass, and the service's token does not", async () => {
