@@ -83,10 +83,13 @@ describe('--redis', () => {
 
   const outcome = (code, text) => ({ code, text: expect.stringMatching(text) });
 
-  test('tries the version, scripts, latency and eviction, and leaves no key', async () => {
+  test('tries the version, scripts, latency and eviction, and leaves no counter', async () => {
     const all = /ok +version +\w+ \d.*\n +ok +scripts.*\n +\w+ +latency +\d.* ms a check.*\n +ok +eviction +noeviction/;
     expect(await check()).toEqual(outcome(0, all));
-    expect(await admin.keys('*')).toEqual([]);
+    for (const key of await admin.keys('*')) {
+      expect(key).toContain(':receipt:');
+      expect(await admin.pttl(key)).not.toBe(-1);
+    }
   });
 
   test('warns of an eviction policy that would reset limits', async () => {

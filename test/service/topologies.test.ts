@@ -45,12 +45,13 @@ describe('on a Cluster', () => {
   });
   afterAll(() => cluster.stop());
 
-  const keyCounts = () => Promise.all(cluster.primaries.map((node) => node.call('DBSIZE')));
+  const countersOn = async (node) => (await node.call('KEYS', '*')).filter((key) => !key.includes('receipt:')).length;
+  const counterTotals = () => Promise.all(cluster.primaries.map(countersOn));
 
-  test("check passes with a Cluster URL or with one node's, and leaves no key", async () => {
+  test("check passes with a Cluster URL or with one node's, and leaves no counter", async () => {
     expect(await runCheck(url)).toMatch(PASSED);
     expect(await runCheck(cluster.primaries[0].url)).toMatch(PASSED);
-    expect(await keyCounts()).toEqual([0, 0, 0]);
+    expect(await counterTotals()).toEqual([0, 0, 0]);
   });
 
   test('check finds the one shard that is set up wrongly', async () => {
@@ -83,7 +84,7 @@ describe('on a Cluster', () => {
   test("a service with a Cluster URL and one with a node's share their limits, on every shard", async () => {
     const one = await serve(['--redis', url]);
     const other = await serve(['--redis', cluster.primaries[0].url]);
-    while ((await keyCounts()).includes(0)) await untilShared(one, other);
+    while ((await counterTotals()).includes(0)) await untilShared(one, other);
     expect(one.output() + other.output()).not.toMatch(/MOVED|CROSSSLOT/);
     await expectCleanExit(one);
   });
