@@ -23,6 +23,8 @@ export interface Subject {
   name: string;
   /** Does the work `calls` times. Give each subject its own loop: a shared one would make its calls megamorphic. */
   run(calls: number): unknown;
+  /** How many times longer than usual its rounds are. */
+  stretch?: number;
 }
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
@@ -44,9 +46,10 @@ async function timeMs(subject: Subject, calls: number): Promise<number> {
 
 /** Warms a subject up, and finds how many calls fill a round. */
 async function callsPerRound(subject: Subject): Promise<number> {
+  const roundMs = ROUND_MS * (subject.stretch ?? 1);
   let calls = 256;
-  while ((await timeMs(subject, calls)) < ROUND_MS / 2) calls *= 2;
-  return Math.ceil((calls * ROUND_MS) / (await timeMs(subject, calls)));
+  while ((await timeMs(subject, calls)) < roundMs / 2) calls *= 2;
+  return Math.ceil((calls * roundMs) / (await timeMs(subject, calls)));
 }
 
 /** Each subject's median calls a second, over rounds in which they take turns. */

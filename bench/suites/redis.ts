@@ -1,82 +1,9 @@
 import { type CallOptions, consumeAll, createLimiter, type Limiter, type LimitSpec, type Store } from 'headgate';
-import { redisStore } from 'headgate/redis';
 import { startCluster } from '../../test/support/cluster.js';
-import { startRedis } from '../../test/support/redis.js';
-import { type Case, concurrently, ensure, type Row, rates, versus } from '../harness.js';
-import { connectAll, type Peer, peersOn, type Setup, sortedSetsOn } from '../redis-peers.js';
-import {
-  ALGORITHMS,
-  type AlgorithmName,
-  describe,
-  keyOf,
-  ROOMY,
-  SEQUENCE_MASK,
-  sequence,
-  type Traffic,
-  WINDOW_MS,
-} from '../traffic.js';
-
-type Call = (key: string) => Promise<unknown>;
-type Rival = Pick<Peer, 'name' | 'family' | 'hit'>;
-
-/** One of our set-ups at some work. */
-interface Entry {
-  work: string;
-  /** `store` is new, and `storeAt` gives one with the same keys and another clock. */
-  setUp(store: Store, storeAt: (clock: () => number) => Store): Call | Promise<Call>;
-  atLeast?: number;
-  /** The target against the peers on ioredis alone. */
-  onIoRedis?: number;
-}
-
-interface Contest {
-  name: string;
-  wide?: boolean;
-  inFlight: number;
-  /** Every call has a new key unless this is given. */
-  traffic?: Traffic;
-  entries: Entry[];
-  rivals?(setups: Setup[]): Promise<Rival[]>;
-  start?(): Promise<{ port: number; cluster?: boolean; stop(): Promise<void> }>;
-}
-
-/** Times each entry, on ioredis and on node-redis with their default options, beside every peer set-up. */
-function contest({ name, wide = true, inFlight, traffic, entries, rivals, start }: Contest): Case {
-  const run = async (): Promise<Row[]> => {
-    const server = await (start?.() ?? startRedis());
-    const setups = await connectAll(server.port, 'cluster' in server);
-    const peers = await (rivals?.(setups) ?? peersOn(setups, ROOMY));
-    const ours: { entry: Entry; family: string; hit: Call }[] = [];
-    for (const entry of entries) {
-      for (const { family, client } of [setups[0], setups[2]]) {
-        const options = { client, prefix: `headgate${ours.length}:`, timeout: '10s' };
-        const store = redisStore(options);
-        store.on('error', () => process.exit(1));
-        const hit = await entry.setUp(store, (clock) => redisStore({ ...options, clock }));
-        ours.push({ entry, family, hit });
-      }
-    }
-    const keys = traffic && sequence(traffic);
-    const key = keys ? (serial: number) => keys[serial & SEQUENCE_MASK] : keyOf;
-    const subjects = [...ours, ...peers].map(({ hit }) => ({
-      name,
-      run: concurrently(inFlight, (serial) => hit(key(serial))),
-    }));
-    const measured = await rates(subjects);
-    await server.stop();
-
-    const theirs = peers.map((peer, index) => ({ ...peer, value: measured[ours.length + index] }));
-    const named = (some: typeof theirs): Row['peer'][] => some.map(({ name, value }) => ({ name, value }));
-    return ours.flatMap(({ entry, family }, index) => {
-      const work = `${entry.work}, ${inFlight} in flight, ${family}`;
-      const rows = [versus(work, measured[index], named(theirs), entry.atLeast)];
-      if (family !== 'ioredis' || entry.onIoRedis === undefined) return rows;
-      const onIoRedis = named(theirs.filter((peer) => peer.family === 'ioredis'));
-      return [...rows, versus(`${work} for all`, measured[index], onIoRedis, entry.onIoRedis)];
-    });
-  };
-  return { name: `${name}, ${inFlight} in flight`, wide, run };
-}
+import { type Case, concurrently, ensure } from '../harness.js';
+import { type Call, type Contest, contest, type Entry, type Rival } from '../redis-contest.js';
+import { type Peer, peersOn, type Setup, sortedSetsOn } from '../redis-peers.js';
+import { ALGORITHMS, type AlgorithmName, describe, keyOf, ROOMY, type Traffic, WINDOW_MS } from '../traffic.js';
 
 const limiterOn = (store: Store, limit: LimitSpec = `${ROOMY}/1m`, name = 'api'): Limiter =>
   createLimiter({ name, store, limit });

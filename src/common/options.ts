@@ -27,6 +27,12 @@ export function oneOf<Choice extends string>(option: string, value: unknown, cho
   throw invalid('INVALID_OPTION', option, value, `Pass one of: ${choices.map(show).join(', ')}.`);
 }
 
+/** `value`, if it is true or false. False if it is not given. */
+export function toFlag(option: string, value: unknown = false): boolean {
+  if (typeof value === 'boolean') return value;
+  throw invalid('INVALID_OPTION', option, value, 'Pass true or false.');
+}
+
 /** Throws unless `value` is a function. */
 export function checkFunction(option: string, value: unknown): void {
   if (typeof value !== 'function') throw invalid('INVALID_OPTION', option, value, 'Pass a function.');

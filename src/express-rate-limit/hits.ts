@@ -4,7 +4,7 @@ import { toKey } from '../limiter/input.js';
 import { fixedWindow } from '../limits/fixed-window.js';
 import { MAX_UNITS } from '../limits/limit.js';
 import { toLimits } from '../limits/spec.js';
-import type { Claim, LimitResult, LimitSet, StoreResult } from '../stores/call.js';
+import { type Claim, type LimitResult, type LimitSet, plainLimitSet, type StoreResult } from '../stores/call.js';
 import type { ClientRateLimitInfo } from './types.js';
 
 // express-rate-limit's stores only count, and count refused requests too. To ours that is a limit too large to reach.
@@ -16,7 +16,7 @@ export const DEFAULT_WINDOW_MS = 60_000;
 export function countingLimitSet(windowMs: number): LimitSet {
   const wholeMs = wholeNumber('INVALID_OPTION', 'windowMs', Math.floor(windowMs), 1, 366 * DAY_MS);
   const limits = toLimits(fixedWindow({ limit: MAX_UNITS, window: `${wholeMs}ms`, start: 'first-hit' }), 'windowMs');
-  return { name: 'hits', limits, lockoutMs: [], shadow: false, provisional: false, onStoreError: 'fallback' };
+  return plainLimitSet('hits', limits, 'fallback');
 }
 
 /** A key as our stores take it. A `keyGenerator` may give anything, and all requests that get nothing share a count. */

@@ -106,6 +106,8 @@ export interface RuleOptions<Req = unknown, Res = unknown> {
   lockout?: Duration | readonly Duration[];
   /** Counts and reports, but refuses nothing and sends no headers. */
   shadow?: boolean;
+  /** On a shared store, admits a busy client's requests from quota taken ahead, with no round trip. */
+  lease?: boolean;
   /** What decides while the store cannot. Of a request's rules, the strictest applies. `'fallback'` by default. */
   onStoreError?: StoreErrorPolicy;
   /** Replaces a refusal's body, and keeps its headers. */

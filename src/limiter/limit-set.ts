@@ -22,7 +22,7 @@ export interface BoundClaim extends Claim {
 
 /** What all limit sets of one limiter or HTTP rule have in common, already checked. */
 export type LimitSetOptions = Pick<BoundLimitSet, 'name' | 'store' | 'onStoreError'> &
-  Partial<Pick<LimitSet, 'lockoutMs' | 'shadow' | 'provisional'>>;
+  Partial<Pick<LimitSet, 'lockoutMs' | 'shadow' | 'provisional' | 'lease'>>;
 
 /** Gives the limit set for a `LimitSpec`, which `option` names in errors. */
 export type LimitSetFor = (spec: unknown, option?: string) => BoundLimitSet;
@@ -35,7 +35,11 @@ const FEW_LIMITS = 8;
 
 /** Makes the limit sets of one limiter or rule. A spec that it has seen before costs one lookup. */
 export function limitSetCache(options: LimitSetOptions): LimitSetFor {
-  const { name, store, onStoreError, lockoutMs = [], shadow = false, provisional = false } = options;
+  const { name, store, onStoreError, lockoutMs = [], shadow = false, provisional = false, lease = false } = options;
+  if (lease && (lockoutMs.length > 0 || provisional)) {
+    const remedy = 'A rule with `lockout` or `count` needs the store to see each request. Leave `lease` out.';
+    throw invalid('INVALID_OPTION', 'lease', lease, remedy);
+  }
   const byRate = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
   const bySignature = new Cache<BoundLimitSet>(MAX_LIMIT_SETS);
   const longBySignature = new Cache<BoundLimitSet>(MAX_LONG_LIMIT_SETS);
@@ -46,7 +50,7 @@ export function limitSetCache(options: LimitSetOptions): LimitSetFor {
     const known = cache.get(signature);
     if (known !== undefined) return known;
     const fastPath = undefined as FastPath | undefined;
-    const limitSet = { name, limits, lockoutMs, shadow, provisional, onStoreError, store, fastPath };
+    const limitSet = { name, limits, lockoutMs, shadow, provisional, lease, onStoreError, store, fastPath };
     if (isLocal(store)) limitSet.fastPath = store.fastPath(limitSet);
     cache.set(signature, limitSet);
     return limitSet;

@@ -92,12 +92,13 @@ export class LimiterDecision implements Decision {
   static of({ limitSet, key, cost }: BoundClaim, result: StoreResult): LimiterDecision {
     const { at, charged, blockedMs, limits, decidedBy, reservation } = result;
     const decision = new LimiterDecision(limitSet, key, cost, charged, at, limits[0]);
-    if (limits.length === 1 && blockedMs === 0 && decidedBy === undefined && reservation === undefined) return decision;
+    const isSimple = limits.length === 1 && blockedMs === 0 && decidedBy === undefined;
+    if (!isSimple || reservation !== undefined) decision.#detail = { result };
+    if (isSimple) return decision;
 
     const bound = binding(limits.map((limit) => statusOf(limit, blockedMs)));
     decision.#adopt(bound, bound.allowed ? undefined : reasonFor(bound, result));
     decision.degraded = decidedBy !== undefined;
-    decision.#detail = { result };
     return decision;
   }
 

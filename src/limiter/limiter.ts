@@ -4,7 +4,7 @@ import { Emitter, type Listener } from '../common/emitter.js';
 import { HeadgateError, invalid } from '../common/errors.js';
 import { listen } from '../common/listen.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
-import { checkFunction, checkOptions, wholeNumber } from '../common/options.js';
+import { checkFunction, checkOptions, toFlag, wholeNumber } from '../common/options.js';
 import { isLocal, type Store } from '../stores/store.js';
 import { decideOne } from './decide.js';
 import type { Decision } from './decision.js';
@@ -22,9 +22,13 @@ import { WaitQueues } from './wait/queues.js';
  * const { allowed, retryAfterMs } = await limiter.consume('user:42');
  */
 export function createLimiter(options: LimiterOptions): Limiter {
-  checkOptions('createLimiter', options, ['limit', 'name', 'store', 'onStoreError', 'maxQueue']);
+  checkOptions('createLimiter', options, ['limit', 'name', 'store', 'onStoreError', 'lease', 'maxQueue']);
   const { limit, onStoreError, maxQueue = 100_000 } = options;
-  const limitSetFor = limitSetCache({ ...toNamedStore('limiter', options), onStoreError: toPolicy(onStoreError) });
+  const limitSetFor = limitSetCache({
+    ...toNamedStore('limiter', options),
+    onStoreError: toPolicy(onStoreError),
+    lease: toFlag('lease', options.lease),
+  });
   return new StoreLimiter(limitSetFor, limit, wholeNumber('INVALID_OPTION', 'maxQueue', maxQueue, 1, 1e9));
 }
 

@@ -16,6 +16,8 @@ export interface LimiterOptions {
   store?: Store;
   /** What decides while the store cannot. `'fallback'` by default. */
   onStoreError?: StoreErrorPolicy;
+  /** On a shared store, admits a busy key's calls from quota taken ahead, with no round trip. False by default. */
+  lease?: boolean;
   /** The most calls to `wait` that may be waiting, over all keys. Further ones are refused. 100,000 by default. */
   maxQueue?: number;
 }

@@ -101,6 +101,16 @@ export abstract class Algorithm {
     return clearAt === laterClearAt;
   }
 
+  /** For how long `units` that were just charged ahead may be spent, given the wait that `charge` returned. */
+  leaseMs(resetAfterMs: number, _units: number): number {
+    return resetAfterMs - this.windowMs;
+  }
+
+  /** The units that come back in `durationMs` whenever they were charged. Only a bucket has such a refill. */
+  refillIn(_durationMs: number): number {
+    return 0;
+  }
+
   /** The least time from admitting a call that had to wait until `units`, that call's `cost` among them, are admitted. */
   minSpanMs(units: number, _cost: number): number {
     return Math.max(0, Math.ceil(units / this.size) - 1) * this.windowMs;

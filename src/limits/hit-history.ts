@@ -168,8 +168,8 @@ export abstract class HitHistory extends Algorithm {
     const newest = clearAt - this.windowMs;
     const unseen = used - charged - this.used(rows, row, now);
     if (unseen < 0) this.dropOldest(rows, row, now, -unseen);
-    if (unseen > 0) this.addUnseen(rows, row, unseen, (nextUnitAt ?? clearAt) - this.windowMs, newest);
-    if (charged > 0) this.addHit(rows, row, newest, newest, charged);
+    if (unseen > 0) this.addUnseen(rows, row, now, unseen, (nextUnitAt ?? clearAt) - this.windowMs, newest);
+    if (charged > 0) this.addHit(rows, row, now, newest, charged);
   }
 
   /** The entries, oldest first, each as its time and its units. */
@@ -224,11 +224,11 @@ export abstract class HitHistory extends Algorithm {
   }
 
   /** Adds hits that other processes made, spread evenly from `oldest`, or from this row's newest, to `newest`. */
-  private addUnseen(rows: Rows, row: number, units: number, oldest: number, newest: number): void {
+  private addUnseen(rows: Rows, row: number, now: number, units: number, oldest: number, newest: number): void {
     const known = rows.cells[row * WIDTH + NEWEST_TIME];
     let left = units;
     if (oldest > known) {
-      this.addHit(rows, row, oldest, oldest, 1);
+      this.addHit(rows, row, Math.min(now, oldest), oldest, 1);
       left--;
     }
     const spanMs = Math.max(0, newest - Math.max(oldest, known));
@@ -236,7 +236,7 @@ export abstract class HitHistory extends Algorithm {
     for (let partsLeft = parts; partsLeft > 0; partsLeft--) {
       const part = Math.floor(left / partsLeft);
       const time = newest - Math.floor((spanMs * (partsLeft - 1)) / parts);
-      this.addHit(rows, row, time, time, part);
+      this.addHit(rows, row, Math.min(now, time), time, part);
       left -= part;
     }
   }

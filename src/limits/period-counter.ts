@@ -51,6 +51,10 @@ export abstract class PeriodCounter extends Algorithm {
     cells[row * WIDTH + USED] = used;
   }
 
+  override leaseMs(resetAfterMs: number): number {
+    return resetAfterMs;
+  }
+
   // A window stays open when refunds have emptied it.
   override expired({ cells }: Rows, row: number, now: number): boolean {
     return now >= cells[row * WIDTH + ENDS_AT];

@@ -114,6 +114,17 @@ export class TokenBucket extends Algorithm {
     return laterClearAt - clearAt <= this.windowMs / 64 && units <= this.size / 64;
   }
 
+  // The refill first pays for what was charged before these units. Until it reaches them, they are still missing.
+  override leaseMs(resetAfterMs: number, units: number): number {
+    return resetAfterMs - waitFor(units * this.ticksPerToken, this.ticksPerMs);
+  }
+
+  // A key that is busy enough for a lease has used more than one token, so less than one cannot fill its bucket.
+  override refillIn(durationMs: number): number {
+    const tokens = (durationMs * this.ticksPerMs) / this.ticksPerToken;
+    return tokens < 1 ? 0 : Math.ceil(tokens);
+  }
+
   override outlasts(other: this): boolean {
     return this.ticksPerMs / this.scale < other.ticksPerMs / other.scale;
   }

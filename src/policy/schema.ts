@@ -46,6 +46,7 @@ const rule = z
       .union([blockTime, z.array(blockTime)], 'Write a duration such as 15m, or a list of them.')
       .describe('Block times for the first, second, … offence. The last repeats.'),
     shadow: z.boolean().describe('Counts and reports, but refuses nothing.'),
+    lease: z.boolean().describe("Admits a busy client's requests from quota taken ahead, with no round trip."),
     onStoreError,
     respond,
   })

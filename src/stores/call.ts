@@ -20,7 +20,14 @@ export interface LimitSet {
   readonly shadow: boolean;
   /** Each charge will be adjusted when the response is known. Until then it causes no lockout. */
   readonly provisional: boolean;
+  /** A shared store may admit a busy key's calls from quota that it has charged ahead. */
+  readonly lease: boolean;
   readonly onStoreError: StoreErrorPolicy;
+}
+
+/** A limit set that only counts. */
+export function plainLimitSet(name: string, limits: readonly Limit[], onStoreError: StoreErrorPolicy): LimitSet {
+  return { name, limits, lockoutMs: [], shadow: false, provisional: false, lease: false, onStoreError };
 }
 
 /** One key's part in a decision. */

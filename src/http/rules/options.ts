@@ -21,6 +21,7 @@ export const RULE_OPTIONS = [
   'count',
   'lockout',
   'shadow',
+  'lease',
   'onStoreError',
   'respond',
 ];
@@ -61,12 +62,6 @@ export function toDimensions(per: unknown = []): Dimension[] {
 /** Reads `lockout`, into milliseconds. */
 export function toLockout(lockout: unknown = []): number[] {
   return [lockout].flat().map((each) => parseDuration('lockout', each));
-}
-
-/** Reads `shadow`. */
-export function toShadow(shadow: unknown = false): boolean {
-  if (typeof shadow === 'boolean') return shadow;
-  throw invalid('INVALID_OPTION', 'shadow', shadow, 'Pass true or false.');
 }
 
 /** Reads `tiers`, into its entries. */

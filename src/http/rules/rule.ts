@@ -1,4 +1,4 @@
-import { oneOf } from '../../common/options.js';
+import { oneOf, toFlag } from '../../common/options.js';
 import { toCost, toKey } from '../../limiter/input.js';
 import {
   type BoundClaim,
@@ -73,7 +73,7 @@ export class Rule<Req, Res> {
     this.per = read.toDimensions(options.per);
     this.count = typeof count === 'function' ? count : oneOf('count', count, ['all', 'failures', 'successes']);
     this.lockoutMs = read.toLockout(options.lockout);
-    this.shadow = read.toShadow(options.shadow);
+    this.shadow = toFlag('shadow', options.shadow);
     this.cost = cost === undefined || typeof cost === 'function' ? cost : toCost(cost);
     this.key = optionalFunction('key', options.key);
     this.respond = read.toRespond(options.respond);
@@ -86,6 +86,7 @@ export class Rule<Req, Res> {
       onStoreError: this.onStoreError,
       lockoutMs: this.lockoutMs,
       shadow: this.shadow,
+      lease: toFlag('lease', options.lease),
       provisional: this.count !== 'all',
     });
     this.base = this.#toTier('limit', undefined, options.limit);

@@ -17,7 +17,7 @@ export class Counter implements LimitResult {
   }
 
   fits(key: string, cost: number, now: number): boolean {
-    return this.limit > 0 && this.used(this.table.find(key), now) + this.roomNeeded(key, cost) <= this.limit;
+    return this.limit > 0 && this.usedBy(key, now) + this.roomNeeded(key, cost) <= this.limit;
   }
 
   /** Works out the result for `cost`, having charged it if it fits and `charge` is set. */
@@ -65,6 +65,11 @@ export class Counter implements LimitResult {
   follow(row: number, seen: Observation, now: number): void {
     this.algorithm.follow(this.table.rows, row, now, seen);
     this.table.onCharged?.(now);
+  }
+
+  /** The units that the key has used. */
+  usedBy(key: string, now: number): number {
+    return this.used(this.table.find(key), now);
   }
 
   /** The free units that a call must find. */

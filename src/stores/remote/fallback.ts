@@ -6,6 +6,7 @@ import {
   type DecideCall,
   type LimitSet,
   POLICIES,
+  plainLimitSet,
   type Reservation,
   type StoreErrorPolicy,
   type StoreResult,
@@ -142,16 +143,7 @@ export class Fallback {
   #singlesOf(limitSet: LimitSet): LimitSet[] {
     const { name, limits, lockoutMs, onStoreError } = limitSet;
     if (limits.length === 1 && lockoutMs.length === 0) return [limitSet];
-    const singles =
-      this.#singles.get(limitSet) ??
-      limits.map((limit) => ({
-        name,
-        limits: [limit],
-        lockoutMs: [],
-        shadow: false,
-        provisional: false,
-        onStoreError,
-      }));
+    const singles = this.#singles.get(limitSet) ?? limits.map((limit) => plainLimitSet(name, [limit], onStoreError));
     this.#singles.set(limitSet, singles);
     return singles;
   }

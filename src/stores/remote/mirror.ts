@@ -38,6 +38,11 @@ export class Mirror {
     return penalties.blockedMs(key, now) > 0 || !counters.every((counter) => counter.fits(key, cost, now));
   }
 
+  /** What the claim's key has used of each limit, going by what was last seen. */
+  usedBy({ limitSet, key }: Claim, now: number): number[] {
+    return this.stateOf(limitSet).counters.map((counter) => counter.usedBy(key, now));
+  }
+
   #followClaim(claim: Claim, { at, charged, blockedMs, limits }: StoreResult): void {
     const { key } = claim;
     const { counters, penalties } = this.stateOf(claim.limitSet);

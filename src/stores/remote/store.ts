@@ -1,6 +1,6 @@
 import type { Clock } from '../../common/clock.js';
 import type { Listener } from '../../common/emitter.js';
-import type { MaybePromise } from '../../common/maybe-promise.js';
+import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
 import { type Call, type Claim, clearTimes, type LimitSet, type StoreErrorPolicy, type StoreResult } from '../call.js';
 import type { Store, StoreEvents, StoreStatus } from '../store.js';
 import { decideAcross } from './across-shards.js';
@@ -8,6 +8,7 @@ import type { Backend } from './backend.js';
 import { Backlog } from './backlog.js';
 import { Fallback, strictestPolicy } from './fallback.js';
 import { Health, type StoreLogger } from './health.js';
+import { Leases } from './leases/leases.js';
 import { Mirror } from './mirror.js';
 import { RefusalCache } from './refusal-cache.js';
 import { Shard, type ShardContext } from './shard.js';
@@ -18,6 +19,8 @@ import { withTimeout } from './watchdog.js';
 type Claims = readonly Claim[];
 type Results = readonly StoreResult[];
 
+const isLeased = ({ limitSet }: Claim): boolean => limitSet.lease;
+
 /** The options of every shared store, checked. */
 export interface RemoteSettings {
   readonly timeoutMs: number;
@@ -27,9 +30,10 @@ export interface RemoteSettings {
   readonly timers: Timers;
 }
 
-/** A shared store over any backend. A decision passes the refusal cache, and then goes to its shard or shards. */
+/** A shared store over any backend. A decision passes the leases and the refusal cache, and then goes to its shard or shards. */
 export class RemoteStore implements Store {
   readonly #context: ShardContext;
+  readonly #leases: Leases;
   /** Each is made for its first call. */
   readonly #shards = new Map<number, Shard>();
 
@@ -52,6 +56,16 @@ export class RemoteStore implements Store {
         ? this.#decide(call.claims, call.op === 'consume', policy)
         : this.#change(call);
     this.#context = { backend, timers, timeoutMs, clock, health, refusals, mirror, fallback, backlog, route };
+    this.#leases = new Leases({
+      timers,
+      now: clock ?? timers.now,
+      consume: (claims) => this.#decide(claims, true, undefined),
+      adjust: (claim, cost, clearAt) => this.adjust(claim, cost, clearAt),
+      lastUsed: (claim) => {
+        const shard = this.#shard(this.#shardIdOf(claim));
+        return shard.breaker.error === undefined ? mirror.usedBy(claim, shard.clock.now()) : undefined;
+      },
+    });
     backend.onReady?.(() => {
       for (const { breaker } of this.#shards.values()) void breaker.probe();
     });
@@ -76,6 +90,7 @@ export class RemoteStore implements Store {
 
   async close(): Promise<void> {
     const { backend, backlog, health } = this.#context;
+    await this.#leases.endAll();
     // A loop and not `Promise.all` alone, because writing can move calls to shards that did not exist yet.
     for (let flushed = 0; flushed < this.#shards.size; ) {
       flushed = this.#shards.size;
@@ -91,7 +106,7 @@ export class RemoteStore implements Store {
   }
 
   decide(claims: Claims, charge: boolean): MaybePromise<Results> {
-    return this.#decide(claims, charge, undefined);
+    return charge && claims.some(isLeased) ? this.#leases.consume(claims) : this.#decide(claims, charge, undefined);
   }
 
   async adjust(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
@@ -99,11 +114,11 @@ export class RemoteStore implements Store {
   }
 
   async reset(limitSet: LimitSet, key: string): Promise<void> {
-    await this.#change({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] });
+    await this.#afterLeases({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] });
   }
 
   async block(limitSet: LimitSet, key: string, durationMs: number): Promise<void> {
-    await this.#change({ op: 'block', claims: [{ limitSet, key, cost: 0 }], durationMs });
+    await this.#afterLeases({ op: 'block', claims: [{ limitSet, key, cost: 0 }], durationMs });
   }
 
   /** `policy` is that of the whole decision, if `claims` are one part of it. */
@@ -148,6 +163,12 @@ export class RemoteStore implements Store {
   #suspectAmong(claims: Claims): Claim | undefined {
     const now = this.#shard(this.#shardIdOf(claims[0])).clock.now();
     return claims.find((claim) => !claim.limitSet.shadow && this.#context.mirror.expectsRefusal(claim, now));
+  }
+
+  /** Ends the key's leases first, so that this process sees its own reset or block at once. */
+  #afterLeases(call: Call): MaybePromise<Results> {
+    const [{ limitSet, key }] = call.claims;
+    return andThen(this.#leases.endKey(limitSet.name, key), () => this.#change(call));
   }
 
   #change(call: Call): Promise<Results> {
