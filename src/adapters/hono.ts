@@ -97,7 +97,10 @@ export function rateLimit<E extends Env = Env>(
       await next();
       return c.finalized ? c.res : undefined;
     });
-    if (response !== undefined && !(c.finalized && response === c.res)) c.res = response;
+    if (response === undefined || (c.finalized && response === c.res)) return;
+    // A copy already has the handler's headers. Hono would copy it again to merge them, and lose its length.
+    if (c.finalized) c.res = undefined;
+    c.res = response;
   }
   return withControls(headgate as MiddlewareHandler<E>, engine);
 }
