@@ -1,34 +1,66 @@
-import { type Admission, WINDOW_MS } from './report.js';
+import {
+  calendarQuota,
+  createLimiter,
+  fixedWindow,
+  type Limiter,
+  type Store,
+  slidingWindow,
+  slidingWindowCounter,
+  slidingWindowLog,
+  tokenBucket,
+} from 'headgate';
 
-/** By this age, every process has reported the calls around an admission. */
-const SETTLED_MS = 10_000;
+/** No key reaches this, so that `remaining` always tells how much was used. */
+const ROOM = 10_000;
 
-/** Finds the most calls that Redis admitted for one key in any window, from the callers' own clocks. */
+/** Each algorithm, too slow to give anything back during a run. */
+const LIMITS = {
+  window: slidingWindow({ limit: ROOM, window: '30d' }),
+  log: slidingWindowLog({ limit: ROOM, window: '30d' }),
+  counter: slidingWindowCounter({ limit: ROOM, window: '366d' }),
+  fixed: fixedWindow({ limit: ROOM, window: '30d', start: 'first-hit' }),
+  bucket: tokenBucket({ capacity: ROOM, refill: '1/1d' }),
+  quota: calendarQuota({ limit: ROOM, per: 'month' }),
+};
+
+/** The limiters whose counts must equal what their callers were granted. The last one refuses in an outage. */
+export function ledgerLimiters(store: Store): Limiter[] {
+  return [
+    ...Object.entries(LIMITS).map(([name, limit]) => createLimiter({ name: `ledger-${name}`, store, limit })),
+    createLimiter({ name: 'ledger-strict', store, limit: [LIMITS.window, LIMITS.quota], onStoreError: 'deny' }),
+  ];
+}
+
+/** A change in what a key has been granted. */
+export type Entry = [limiter: string, key: string, units: number];
+
+/** Adds up what the processes were granted, and compares it with the store. */
 export class Ledger {
-  most = 0;
-  #admissions: Admission[] = [];
-  readonly #losses: number[] = [];
+  /** By limiter, and then by key. */
+  readonly #granted = new Map<string, Map<string, number>>();
+  units = 0;
 
-  add(admissions: readonly Admission[]): void {
-    this.#admissions.push(...admissions);
-    this.audit(Date.now() - SETTLED_MS);
-  }
-
-  /** Excuses the windows around this moment, at which Redis has no data. */
-  noteLoss(): void {
-    this.#losses.push(Date.now());
-  }
-
-  /** Counts the windows that open before `time`, and forgets their first admissions. */
-  audit(time: number): void {
-    for (const { key, sentAt: start } of this.#admissions) {
-      const end = start + WINDOW_MS;
-      if (start >= time || this.#losses.some((lostAt) => start <= lostAt && lostAt < end)) continue;
-      const inside = this.#admissions.filter(
-        (each) => each.key === key && each.sentAt >= start && each.answeredAt < end,
-      );
-      this.most = Math.max(this.most, inside.length);
+  add(entries: readonly Entry[]): void {
+    for (const [limiter, key, units] of entries) {
+      const keys = this.#granted.get(limiter) ?? new Map<string, number>();
+      this.#granted.set(limiter, keys.set(key, (keys.get(key) ?? 0) + units));
+      this.units += units;
     }
-    this.#admissions = this.#admissions.filter(({ sentAt }) => sentAt >= time);
+  }
+
+  /** One line for each count in the store that differs from what was granted. */
+  async differences(store: Store): Promise<string[]> {
+    const lines: string[] = [];
+    for (const limiter of ledgerLimiters(store)) {
+      for (const [key, granted] of this.#granted.get(limiter.name) ?? []) {
+        const { limits, degraded } = await limiter.peek(key);
+        if (degraded) throw new Error('Redis does not answer, so the ledger cannot be checked.');
+        const wrong = limits.filter(({ remaining }) => ROOM - remaining !== granted);
+        lines.push(
+          ...wrong.map(({ remaining }) => `${limiter.name} ${key}: ${granted} granted, ${ROOM - remaining} counted`),
+        );
+      }
+    }
+    return lines;
   }
 }

@@ -1,5 +1,5 @@
 import type { Request } from 'express';
-import { invalid } from '../common/errors.js';
+import { invalid, isNot } from '../common/errors.js';
 import { checkFunction } from '../common/options.js';
 import { DEFAULT_IPV6_PREFIX } from '../http/identity/address.js';
 import { checkSetUp } from './checks.js';
@@ -99,7 +99,7 @@ export function toLimit(value: unknown): number {
 function toStore(store: Store | LegacyStore): Store {
   const { increment, incr, decrement, resetKey } = store as Partial<Store & LegacyStore>;
   if ([increment ?? incr, decrement, resetKey].some((method) => typeof method !== 'function')) {
-    throw invalid('INVALID_OPTION', 'store', store, 'Pass an object with increment, decrement and resetKey.');
+    throw isNot('INVALID_OPTION', 'store', store, 'a store', 'Pass an object with increment, decrement and resetKey.');
   }
   return increment === undefined ? overCallbacks(store as LegacyStore) : (store as Store);
 }

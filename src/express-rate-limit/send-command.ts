@@ -1,5 +1,6 @@
+import { invalid } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
-import type { Connection } from '../stores/redis/connection.js';
+import { checkFunction } from '../common/options.js';
 
 /** What Redis answers. */
 export type RedisReply = boolean | number | string | (boolean | number | string)[];
@@ -17,15 +18,21 @@ export interface SendCommandClusterDetails {
 /** Sends one raw command to a Cluster. */
 export type SendCommandClusterFn = (details: SendCommandClusterDetails) => MaybePromise<unknown>;
 
-/** The connection over a bare function. It cannot tell whether its client is connected, so only silence shows that. */
-export function connectionOver(send: SendCommandClusterFn, sharded: boolean): Connection {
-  const run = async (name: string, script: string, keys: string[], args: string[]): Promise<unknown> =>
-    send({ key: keys[0], isReadOnly: false, command: [name, script, String(keys.length), ...keys, ...args] });
-  // In lower case, or iovalkey finds no keys in the command.
-  return {
-    sharded,
-    obstacle: () => undefined,
-    eval: (script, keys, args) => run('eval', script, keys, args),
-    evalSha: (sha, keys, args) => run('evalsha', sha, keys, args),
-  };
+/** The two ways to reach Redis, of which a store takes one. */
+export interface Senders {
+  sendCommand?: SendCommandFn;
+  sendCommandCluster?: SendCommandClusterFn;
+}
+
+/** Whichever function was passed, in the Cluster's form. It is called with `store` as its `this`. */
+export function senderOf({ sendCommand, sendCommandCluster }: Senders, store: object): SendCommandClusterFn {
+  if (sendCommandCluster === undefined) {
+    checkFunction('sendCommand', sendCommand);
+    return ({ command }) => sendCommand?.apply(store, command);
+  }
+  if (sendCommand !== undefined) {
+    throw invalid('INVALID_OPTION', 'sendCommand', sendCommand, 'Leave it out when passing sendCommandCluster.');
+  }
+  checkFunction('sendCommandCluster', sendCommandCluster);
+  return sendCommandCluster.bind(store);
 }

@@ -1,4 +1,4 @@
-import { HeadgateError, invalid } from '../common/errors.js';
+import { HeadgateError, invalid, isNot } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
 import { MAX_LIMITS } from '../limits/spec.js';
 import { decideAll } from './decide.js';
@@ -61,7 +61,7 @@ function limiterOf(entry: ConsumeEntry, first: StoreLimiter | undefined): StoreL
   checkOptions('consumeAll', entry, ENTRY_OPTIONS);
   const { limiter } = entry;
   if (!(limiter instanceof StoreLimiter)) {
-    throw invalid('INVALID_OPTION', 'limiter', limiter, 'Pass what createLimiter() returns.');
+    throw isNot('INVALID_OPTION', 'limiter', limiter, 'a limiter', 'Pass what createLimiter() returns.');
   }
   if (first === undefined || limiter.store === first.store) return limiter;
   const message = `The limiters "${first.name}" and "${limiter.name}" have different stores, so they cannot be charged together. Give them the same \`store\`.`;

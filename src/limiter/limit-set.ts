@@ -1,5 +1,5 @@
 import { Cache } from '../common/cache.js';
-import { invalid } from '../common/errors.js';
+import { invalid, isNot } from '../common/errors.js';
 import { oneOf, toName } from '../common/options.js';
 import { detach } from '../common/text.js';
 import type { Limit } from '../limits/limit.js';
@@ -88,10 +88,11 @@ export function toNamedStore(
 
 function toStore(value: unknown): Store {
   if (typeof (value as Store | null)?.decide === 'function') return value as Store;
-  throw invalid(
+  throw isNot(
     'INVALID_OPTION',
     'store',
     value,
+    'a store',
     'Pass what memoryStore(), redisStore({ client }) or another store function returns.',
   );
 }

@@ -1,5 +1,5 @@
 import { brand } from '../common/brand.js';
-import { invalid } from '../common/errors.js';
+import { isNot } from '../common/errors.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { clearTimes, type LimitResult, type StoreResult } from '../stores/call.js';
 import { binding, type Decision, type LimitStatus, type Reason, type Status } from './decision.js';
@@ -118,7 +118,7 @@ export class LimiterDecision implements Decision {
   static from(decision: unknown): LimiterDecision {
     if (decision instanceof LimiterDecision) return decision;
     const remedy = 'Pass the decision that the limiter returned: not a copy, and not its promise.';
-    throw invalid('INVALID_DECISION', 'decision', decision, remedy);
+    throw isNot('INVALID_DECISION', 'decision', decision, 'one that a limiter made', remedy);
   }
 
   get limits(): LimitStatus[] {

@@ -23,6 +23,8 @@ export interface LimitSet {
   /** A shared store may admit a busy key's calls from quota that it has charged ahead. */
   readonly lease: boolean;
   readonly onStoreError: StoreErrorPolicy;
+  /** For a set that only counts: the usage at which its owner refuses. A shared store remembers such keys longest. */
+  readonly spentAt?: number;
 }
 
 /** A limit set that only counts. */

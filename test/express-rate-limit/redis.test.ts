@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import express from 'express';
 import { rateLimit as theirRateLimit } from 'express-rate-limit';
 import fc from 'fast-check';
 import { Cluster, Redis } from 'ioredis';
@@ -229,6 +231,7 @@ test.each([
   [{ sendCommand() {}, sendCommandCluster() {} }, 'sendCommand'],
   [{ sendCommand() {}, prefix: 5 }, 'prefix'],
   [{ sendCommand() {}, timeout: 250 }, 'timeout'],
+  [{ sendCommand() {}, onStoreError: 'closed' }, 'onStoreError'],
 ])('new RedisStore(%o) names the mistake', (options, option) => {
   expect(() => new RedisStore(options)).toThrow(expect.objectContaining({ option }));
 });
@@ -238,4 +241,126 @@ test('an option that RedisStore does not know is logged', () => {
   onTestFinished(() => warn.mockRestore());
   new RedisStore({ sendCommand() {}, resetExpiryOnChange: true });
   expect(warn).toHaveBeenCalledExactlyOnceWith('headgate: RedisStore has no option "resetExpiryOnChange".');
+});
+
+describe('in an outage', () => {
+  /** A store whose Redis can be cut off, and another that reads what Redis has. */
+  function cuttable(options = {}, limit = 5) {
+    const { sendCommand } = byCall(new Redis(redis.port, host));
+    const line = { isCut: false };
+    const store = storeOn(
+      { sendCommand: (...command) => (line.isCut ? Promise.reject(new Error('cut off')) : sendCommand(...command)) },
+      options,
+    );
+    store.init({ windowMs: 60_000, limit, logger: quiet });
+    const witness = storeOn({ sendCommand }, { prefix: store.prefix });
+    async function hitsInRedis(key) {
+      line.isCut = false;
+      await store.close();
+      return (await witness.get(key))?.totalHits ?? 0;
+    }
+    return { store, witness, line, hitsInRedis };
+  }
+
+  test('counts go on from what Redis last said, and hits and decrements reach Redis afterwards', async () => {
+    const { store, witness, line, hitsInRedis } = cuttable();
+    await inTurn(3, () => store.increment('old'));
+    line.isCut = true;
+    await store.decrement('old');
+    expect(totals(await inTurn(2, () => store.increment('old')))).toEqual([3, 4]);
+    await store.decrement('old');
+    // Another process opens this key's window in Redis, at another time than this one does.
+    await witness.increment('new');
+    await sleep(5);
+    await inTurn(3, () => store.increment('new'));
+    await store.decrement('new');
+    expect([await hitsInRedis('old'), await hitsInRedis('new')]).toEqual([3, 3]);
+  });
+
+  test.each([
+    [5, 1, [200, 200, 200, 429]],
+    [10, 4, [200, 200, 429, 429]],
+    [3, 8, [200, 429, 429, 429]],
+  ])(
+    'with 2 of %i used and %i processes, this one admits its share of the rest',
+    async (limit, processes, statuses) => {
+      const { store, line, hitsInRedis } = cuttable({ processes });
+      const app = appWith(rateLimit({ limit, store, logger: quiet }));
+      await inTurn(2, () => send(app, { from: '203.0.113.7' }));
+      line.isCut = true;
+      expect(await inTurn(4, () => statusOf(app, { from: '203.0.113.7' }))).toEqual(statuses);
+      expect(await hitsInRedis('203.0.113.7')).toBe(6);
+    },
+  );
+
+  test.each(MIDDLEWARE)("'deny' answers 503 inside %s, and 'allow' passes all", async (_, middleware) => {
+    const [strict, lenient] = ['deny', 'allow'].map((onStoreError) => {
+      const { store, line } = cuttable({ onStoreError });
+      line.isCut = true;
+      // Express's own handler answers errors here, as in an application that has none.
+      const app = express()
+        .set('env', 'test')
+        .use(middleware({ limit: 1, store, logger: quiet }));
+      return app.use((_request, response) => response.end());
+    });
+    expect(await send(strict)).toMatchObject({ status: 503, headers: { 'retry-after': '1' } });
+    expect(await inTurn(3, () => statusOf(lenient))).toEqual([200, 200, 200]);
+  });
+
+  test("under 'allow', a decrement takes back a hit that Redis counted, and none for one that it did not", async () => {
+    const { store, line, hitsInRedis } = cuttable({ onStoreError: 'allow' });
+    await inTurn(3, () => store.increment('key'));
+    line.isCut = true;
+    await store.increment('key');
+    await inTurn(2, () => store.decrement('key'));
+    expect(await hitsInRedis('key')).toBe(2);
+  });
+
+  test('keys that are spent amid a flood of strangers are still known', async () => {
+    const { store, line } = cuttable();
+    const flood = (from, count) =>
+      inTurn(count / 10_000, (wave) =>
+        Promise.all(upTo(10_000).map((index) => store.increment(from + wave * 10_000 + index))),
+      );
+    await flood(0, 260_000);
+    const spent = upTo(50).map((index) => `spent-${index}`);
+    await inTurn(5, () => Promise.all(spent.map((key) => store.increment(key))));
+    await flood(1e6, 20_000);
+    line.isCut = true;
+    expect(totals(await Promise.all(spent.map((key) => store.increment(key))))).toEqual(spent.map(() => 6));
+  }, 60_000);
+});
+
+describe.each([
+  ['ours', RedisStore],
+  ['rate-limit-redis', TheirStore],
+])('a subclass of %s', (_, Base) => {
+  test('has itself as the `this` of sendCommand, and names keys with its own prefixKey', async () => {
+    class TenantStore extends Base {
+      constructor(client, tenant, prefix) {
+        super({
+          prefix,
+          sendCommand(...command) {
+            return this.client.call(...command);
+          },
+        });
+        Object.assign(this, { client, tenant });
+      }
+
+      prefixKey(key) {
+        return `${this.prefix}${this.tenant}:${key.toLowerCase()}`;
+      }
+    }
+    const client = new Redis(redis.port, host);
+    onTestFinished(() => client.disconnect());
+    const prefix = `rl${prefixes++}:`;
+    const [here, there, other] = ['a', 'a', 'b'].map((tenant) => new TenantStore(client, tenant, prefix));
+    for (const store of [here, there, other]) await store.init({ windowMs: 60_000 });
+    const counts = [await here.increment('Ann'), await there.increment('ann'), await other.increment('ann')];
+    expect(counts.map(({ totalHits }) => totalHits)).toEqual([1, 2, 1]);
+    await here.decrement('ANN');
+    expect((await there.get('ann')).totalHits).toBe(1);
+    await here.resetKey('ANN');
+    expect((await there.increment('ann')).totalHits).toBe(1);
+  });
 });

@@ -82,7 +82,7 @@ test("a password in the client's error is in no message", async () => {
   const { spawn, run } = createWorld();
   const app = spawn();
   Object.assign(app, { fault: 'error', error: new Error('cannot reach db://ann:s3cret@host:5432') });
-  await expect(run(app.limiter('5/1h').reset('k'))).rejects.toThrow('cannot reach db://host:5432');
+  await expect(run(app.limiter('5/1h').reset('k'))).rejects.toThrow('cannot reach db://…@host:5432');
   expect(app.lines.join()).not.toContain('s3cret');
 });
 

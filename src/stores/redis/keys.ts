@@ -10,6 +10,11 @@ const FORMAT_VERSION = 1;
  */
 export const HASH_TAGS = 'u0 qp dj wz d2 pv uh iy ly h9 uv q6 9s qn dt ha'.split(' ');
 
+/** The slot of each hash tag. */
+export const HASH_SLOTS = [
+  511, 1535, 2562, 3603, 4607, 5640, 6658, 7692, 8697, 9721, 10749, 11773, 12793, 13824, 14845, 15876,
+];
+
 /** The index of a key's hash tag. It ignores the limiter, so that all of one client's limits share a slot. */
 export function shardOf(key: string): number {
   return spread(key) % HASH_TAGS.length;
@@ -25,7 +30,9 @@ export interface Stems {
 export class Keyspace {
   /** Exists while any key may be blocked by hand. Until then, penalties are not even read. */
   readonly blocksMarker: string;
+  /** The string and the sorted set that a probe writes. */
   readonly probe: string;
+  readonly logProbe: string;
   readonly #root: string;
   readonly #stems = new WeakMap<LimitSet, Stems>();
 
@@ -33,6 +40,7 @@ export class Keyspace {
     this.#root = `${prefix}v${FORMAT_VERSION}:${hashTag === undefined ? '' : `{${hashTag}}:`}`;
     this.blocksMarker = `${this.#root}blocks`;
     this.probe = `${this.#root}probe`;
+    this.logProbe = `${this.#root}probe:log`;
   }
 
   /** Holds the reply to the latest batch of `sender`. */

@@ -53,13 +53,3 @@ export class Scripts {
     return this.#shaped.get(id);
   }
 }
-
-/** Succeeds only where the script would: it writes, so a full or read-only server fails it. */
-export const PROBE_SCRIPT = `
-redis.call('SET', KEYS[1], redis.call('TIME')[1], 'PX', '1000')
-redis.call('SETRANGE', KEYS[1], '0', redis.call('MGET', KEYS[1])[1])
-return 1`;
-
-/** Gives the server's id and the memory that it uses. */
-export const MEMORY_SCRIPT = `
-return {redis.call('INFO', 'server'):match('run_id:(%w+)'), tonumber(redis.call('INFO', 'memory'):match('used_memory:(%d+)'))}`;

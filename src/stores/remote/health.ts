@@ -1,5 +1,5 @@
 import { Emitter } from '../../common/emitter.js';
-import { HeadgateError } from '../../common/errors.js';
+import { HeadgateError, withoutSecrets } from '../../common/errors.js';
 import { STORE_EVENTS, type StoreEvents } from '../store.js';
 import type { Timers } from './timers.js';
 
@@ -11,9 +11,6 @@ export interface StoreLogger {
 /** An outage with the same cause as one this recent is logged only if it lasts. Events tell of every outage. */
 const QUIET_MS = 60_000;
 const LASTING_MS = 2000;
-
-/** The user and password of a URL, which a client's error can quote. */
-const CREDENTIALS = /(?<=:\/\/)[^\s/]*@/g;
 
 /** What to do about a cause that will not pass by itself, if its backend said. */
 function remedyFor(cause: unknown): string | undefined {
@@ -46,7 +43,7 @@ export class Health {
 
   /** The error for a store that cannot answer. */
   unavailable(cause: unknown): HeadgateError {
-    const reason = (cause instanceof Error ? cause.message : String(cause)).replace(CREDENTIALS, '');
+    const reason = withoutSecrets(cause instanceof Error ? cause.message : String(cause));
     const remedy = remedyFor(cause);
     const message = `${this.label} is unavailable: ${remedy === undefined ? reason : `${sentence(reason)} ${remedy}`}`;
     return new HeadgateError('STORE_UNAVAILABLE', message, { cause });

@@ -1,20 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { eventually } from '../../support/process.js';
-import { admitted, degraded, together } from '../subject.js';
+import { admitted, algorithms, degraded, together } from '../subject.js';
 
-export const TIMEOUT_MS = 250;
-/** Room for a busy machine, yet short of the second that a first connection may take. */
-export const MARGIN_MS = 500;
-export const RECOVERY_MS = 2000;
 export const PLENTY = 1_000_000;
-
-/** How long `action` takes. */
-export async function timed(action) {
-  const startedAt = performance.now();
-  await action();
-  return performance.now() - startedAt;
-}
 
 /** What a promise gives without a turn of the event loop, and so with no timer and no I/O; else undefined. */
 export function atOnce(promise) {
@@ -22,17 +11,12 @@ export function atOnce(promise) {
   return Promise.race([promise, Promise.resolve().then(() => new Promise((resolve) => process.nextTick(resolve)))]);
 }
 
-export const stall = (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
-
-/** Calls on each key every 5 ms without waiting for answers, as requests would. `stop` gives every call made. */
+/** Calls on each key every 10 ms without waiting for answers, as requests would. `stop` gives every call made. */
 export function startLoad(limiter, keys) {
   const calls = [];
   const timer = setInterval(() => {
-    for (const key of keys) {
-      const madeAt = performance.now();
-      calls.push(limiter.consume(key).then((decision) => ({ ...decision, key, waitMs: performance.now() - madeAt })));
-    }
-  }, 5);
+    for (const key of keys) calls.push(limiter.consume(key).then((decision) => ({ ...decision, key })));
+  }, 10);
   onTestFinished(() => clearInterval(timer));
   return {
     stop() {
@@ -42,43 +26,67 @@ export function startLoad(limiter, keys) {
   };
 }
 
-export const longestWaitMs = (calls) => calls.reduce((most, { waitMs }) => Math.max(most, waitMs), 0);
-
-/** Holds that Redis is found again in time, once the client has it. */
-export async function expectRecovery(store) {
-  expect(await timed(() => eventually(() => store.status().up))).toBeLessThan(RECOVERY_MS);
+/** What Redis itself says is left, once it answers. */
+export async function remainingInRedis(limiter, key) {
+  const decision = await eventually(() => limiter.peek(key).then((each) => !each.degraded && each), {
+    timeoutMs: 25_000,
+    what: 'Redis to decide',
+  });
+  return decision.remaining;
 }
 
 /**
- * Puts a store under load through one outage, and holds it to all that is promised of every outage.
- * `end` resolves when the client is connected to a working Redis again. `key` must be one that the fault affects.
+ * Puts a store under load through one outage, and holds it to what is promised of every outage: under each algorithm a
+ * client with 3 units left gets 3, and afterwards Redis has counted what was admitted. `key` must be one that the fault
+ * affects. `keepsData` is false for a fault that can lose the load's latest writes, and `saved` waits until the earlier ones are safe.
  */
-export async function expectToRideOut({ store, limiter, log, events }, { begin, end, cause = /./, key = 'ann' }) {
+export async function expectToRideOut(
+  { store, limiter, log },
+  { begin, end = () => {}, cause = /./, key = 'ann', keepsData = true, saved = () => {} },
+) {
   const busy = limiter(`${PLENTY}/1h`, { name: 'busy' });
-  const small = limiter('20/1h');
-  expect(await busy.peek(key)).toMatchObject({ degraded: false });
+  const nearlySpent = Object.entries(algorithms(10)).map(([name, limit]) => limiter(limit, { name }));
+  await remainingInRedis(busy, key);
+  await Promise.all(nearlySpent.map((each) => each.consume(key, { cost: 7 })));
+  await saved();
   const load = startLoad(busy, [key]);
-  await sleep(50);
 
   await begin();
   await eventually(() => !store.status().up);
-  expect(await atOnce(busy.peek(key))).toMatchObject({ allowed: true, degraded: true });
-  const meanwhile = await together(50, () => small.consume(key));
-  expect([admitted(meanwhile), degraded(meanwhile)]).toEqual([20, 50]);
-  // Long enough for probes, which must not take the fault for over.
-  await sleep(600);
+  const meanwhile = await Promise.all(nearlySpent.map((each) => together(10, () => each.consume(key))));
+  expect(meanwhile.map(admitted)).toEqual(nearlySpent.map(() => 3));
+  expect(degraded(meanwhile.flat())).toBe(60);
+  // Long enough for a probe, which must not take the fault for over.
+  await sleep(400);
+  expect(log.at(-1)).toMatch(cause);
+  expect(log.at(-1)).toContain('Redis is unavailable');
 
   await end();
-  await expectRecovery(store);
+  await remainingInRedis(busy, key);
   const calls = await load.stop();
-  expect(longestWaitMs(calls)).toBeLessThan(TIMEOUT_MS + MARGIN_MS);
-  expect(await small.consume(key)).toMatchObject({ remaining: 19, degraded: false });
-
-  // The load makes a batch of each call, and at most three batches are in flight when a fault begins.
-  const charged = PLENTY - (await busy.peek(key)).remaining;
-  expect(degraded(calls)).toBeGreaterThan(20);
-  expect(charged).toBeLessThanOrEqual(calls.length - degraded(calls) + 2 * 3);
-
-  expect(events).toEqual(['down', 'up']);
-  expect(log).toEqual([expect.stringMatching(cause), expect.stringContaining('Redis is back')]);
+  for (const each of nearlySpent) expect(await remainingInRedis(each, key)).toBe(0);
+  const charged = PLENTY - (await remainingInRedis(busy, key));
+  if (keepsData) expect(charged).toBe(calls.length);
+  else expect(charged).toBeLessThanOrEqual(calls.length);
+  expect(log).toContainEqual(expect.stringContaining('Redis is back'));
 }
+
+/** Puts each store through the same outage, which begins when all of them are ready for it. */
+export function expectAllToRideOut(apps, { begin, ...options }) {
+  let waiting = apps.length;
+  const begun = eventually(() => waiting === 0).then(begin);
+  const join = () => {
+    waiting--;
+    return begun;
+  };
+  return Promise.all(apps.map((app) => expectToRideOut(app, { ...options, begin: join })));
+}
+
+/** Options of {@link expectToRideOut} for a failover to `replica`. */
+export const failoverTo = (replica, primary) => ({
+  keepsData: false,
+  async saved() {
+    const keys = await primary.call('DBSIZE');
+    await eventually(async () => (await replica.call('DBSIZE')) >= keys);
+  },
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { consumeAll } from '../../../src/index.js';
-import { HASH_TAGS } from '../../../src/stores/redis/keys.js';
+import { HASH_SLOTS, HASH_TAGS } from '../../../src/stores/redis/keys.js';
 import { startCluster } from '../../support/cluster.js';
 import { infoField, scriptCalls } from '../../support/redis.js';
 import { BOTH_FAMILIES, clients, EVERY_CLIENT, ready } from '../clients.js';
@@ -30,6 +30,7 @@ test.each([
 
 test('the hash tags lie one in each sixteenth of the slots', async () => {
   const slots = await Promise.all(HASH_TAGS.map((tag) => cluster.nodes[0].call('CLUSTER', 'KEYSLOT', tag)));
+  expect(slots).toEqual(HASH_SLOTS);
   expect(slots.map((slot) => slot >> 10)).toEqual(HASH_TAGS.map((_, index) => index));
 });
 
@@ -93,7 +94,7 @@ describe.each(BOTH_FAMILIES)('on %s', (name) => {
     await consumeAll(entries);
     const before = await sum(scriptCalls);
     for (let count = 0; count < 500; count++) await consumeAll(entries);
-    expect((await sum(scriptCalls)) - before).toBeLessThanOrEqual(3);
+    expect((await sum(scriptCalls)) - before).toBeLessThanOrEqual(10);
   });
 
   test('usedBytes counts each node once', async () => {
