@@ -22,7 +22,7 @@ export const TIERS = {
   // Runs the built package, and real frameworks, gateways and browsers.
   system: {
     folders: [],
-    programs: ['redis-server', 'nginx', 'caddy', 'prometheus', 'promtool', 'chromium'],
+    programs: ['redis-server', 'initdb', 'nginx', 'caddy', 'prometheus', 'promtool', 'chromium'],
     env: { STORES: 'memory,redis' },
   },
 };

@@ -23,7 +23,7 @@ curl -i -X POST ${origin}/api/upload
 # A counter for each route and method
 curl -i -X DELETE ${origin}/api/notes/1
 
-# 3 an hour, by address and by e-mail; 503 while Redis is down
+# 3 an hour, by address and by e-mail; 503 while the store is down
 curl -i ${post('/api/password-reset', { email })}
 
 # Three failures bring a CAPTCHA and five a lockout, which support can lift

@@ -20,7 +20,7 @@ const dimension = choice(['method', 'route']);
 const blockTime = duration.pipe(checkedString((text) => parseDuration('lockout', text)));
 
 const onStoreError = choice(['fallback', 'allow', 'deny']).describe(
-  'What decides while Redis cannot: the same limits in each process (the default), pass all, or pass none.',
+  'What decides while the store cannot: the same limits in each process (the default), pass all, or pass none.',
 );
 const respond = z
   .union([z.string(), z.record(z.string(), z.unknown())], 'Write text, or a mapping to send as JSON.')

@@ -18,7 +18,7 @@ export const STORE_EVENTS: readonly (keyof StoreEvents)[] = ['down', 'up', 'erro
 
 /** How a store is doing, for metrics and health checks. */
 export interface StoreStatus {
-  /** `'memory'`, `'redis'`, or the `kind` of another backend. */
+  /** `'memory'`, `'redis'`, `'postgres'`, `'sqlite'`, or the `kind` of another backend. */
   readonly kind: string;
   /** False while `onStoreError` decides in place of any part of the store. */
   readonly up: boolean;
@@ -27,7 +27,7 @@ export interface StoreStatus {
 }
 
 /**
- * Keeps the counts, and owns the clock. Make one with `memoryStore`, `redisStore` or `remoteStore`, and share it
+ * Keeps the counts, and owns the clock. Make one with a function such as `memoryStore` or `redisStore`, and share it
  * between limiters. Applications need only `on`, `status`, `usedBytes` and `close`.
  */
 export interface Store {

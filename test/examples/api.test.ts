@@ -1,6 +1,7 @@
 import { exec } from 'node:child_process';
 import { promisify } from 'node:util';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { startPostgres } from '../support/postgres.js';
 import { eventually, freePort } from '../support/process.js';
 import { ownRedis, signedIn, startExample } from './support.js';
 
@@ -44,9 +45,16 @@ test('every line of the tour works, and only support can unlock', async () => {
   expect(malformed).toMatchObject({ status: 400, body: expect.not.stringContaining('node_modules') });
 });
 
-test('two copies on one Redis share the limit, and stop cleanly', async () => {
-  const { url } = await ownRedis();
-  const copies = [await startExample('api', url), await startExample('api', url)];
+async function ownPostgres() {
+  const server = await startPostgres();
+  onTestFinished(server.stop);
+  return server;
+}
+
+test.each(['Redis', 'Postgres'])('two copies on one %s share the limit, and stop cleanly', async (store) => {
+  const urls = store === 'Redis' ? [(await ownRedis()).url] : ['', (await ownPostgres()).url];
+  const copies = [await startExample('api', ...urls), await startExample('api', ...urls)];
+  await eventually(() => copies[0].output().includes(`counting in ${store}.`));
   const counts = await Promise.all(copies.map((copy) => copy.tally(60, '/api/users')));
   expect(counts[0][200] + counts[1][200]).toBe(100);
   for (const copy of copies) {

@@ -96,9 +96,9 @@ export const STORES = [
 ] as const;
 
 /** Runs examples/<name>/server.ts in a process of its own until the test ends. */
-export async function startExample(name: string, REDIS_URL = '') {
+export async function startExample(name: string, REDIS_URL = '', DATABASE_URL = '') {
   const port = await freePort();
-  const env = { ...process.env, PORT: String(port), REDIS_URL };
+  const env = { ...process.env, PORT: String(port), REDIS_URL, DATABASE_URL };
   const server = await startServer(process.execPath, ['--import', 'tsx', `examples/${name}/server.ts`], port, { env });
   onTestFinished(() => server.stop());
   return { ...server, ...apiAt(`http://127.0.0.1:${port}`) };

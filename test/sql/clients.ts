@@ -3,7 +3,7 @@ import postgres from 'postgres';
 import postgres3 from 'postgres3';
 
 const fromPostgresJs = (create) => (url, max) => {
-  const client = create(url, { max });
+  const client = create(url, { max, onnotice: () => {} });
   return { client, take: () => client.reserve(), end: () => client.end({ timeout: 0 }) };
 };
 

@@ -70,7 +70,8 @@ describe('no call hangs and the ledger balances when', () => {
   test('a migration locks the table, and abandoned statements do not pile up on the server', async () => {
     const subject = onPostgres(server.url);
     const connection = await connect('pg', server.url).take();
-    const waiting = async () => (await server.query('SELECT pid FROM pg_locks WHERE NOT granted')).map(({ pid }) => pid);
+    const waiting = async () =>
+      (await server.query('SELECT pid FROM pg_locks WHERE NOT granted')).map(({ pid }) => pid);
     await expectToRideOut(subject, {
       begin: () => connection.query(`BEGIN; LOCK TABLE ${subject.table}`),
       end: () => connection.query('COMMIT').finally(() => connection.release(true)),

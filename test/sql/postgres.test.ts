@@ -3,6 +3,7 @@ import pg from 'pg';
 import postgres from 'postgres';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createLimiter } from '../../src/index.js';
+import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { postgresStore } from '../../src/stores/postgres/index.js';
 import { startPgBouncer } from '../support/postgres.js';
 import { startProxy } from '../support/proxy.js';
@@ -88,14 +89,14 @@ describe('setting up', () => {
 
 describe('what a batch costs', () => {
   test('the calls of one turn take two round trips, and write no penalty even under a lockout', async () => {
-    const { limiter, pool, table } = onPostgres(server.url, PATIENT);
+    const { store, pool, table } = onPostgres(server.url, PATIENT);
     const messages = messagesOf(pool);
-    const guarded = limiter('5/1h', { lockout: '1m' });
-    await guarded.peek('ann');
+    const limitSet = limitSetCache({ name: 'api', store, onStoreError: 'deny', lockoutMs: [60_000] })('5/1h');
+    const consume = (key) => store.decide([{ limitSet, key: String(key), cost: 1 }], true);
+    await consume('ann');
     await server.query(`ALTER TABLE ${table} ADD CHECK (key NOT LIKE ':penalty:%')`);
     messages.length = 0;
-    const decisions = await together(200, (index) => guarded.consume(index));
-    expect(decisions.every(({ allowed, degraded }) => allowed && !degraded)).toBe(true);
+    expect((await together(200, consume)).every(([{ charged }]) => charged)).toBe(true);
     expect(messages).toHaveLength(2);
     expect(pool.client.totalCount).toBe(1);
   });

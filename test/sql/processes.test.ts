@@ -20,27 +20,33 @@ async function start(program, args) {
 test.each([
   ['Postgres', ['pg', 'pg', 'postgres.js', 'postgres.js 3'], () => server.url],
   ['SQLite', Array(4).fill('better-sqlite3'), newFile],
-])('four processes on an empty %s admit exactly the limit, with keys in opposite orders', async (_, drivers, locate) => {
-  const where = [locate(), newTable()];
-  const racers = await together(4, (index) => start('racer.ts', [drivers[index], ...where]));
-  const keys = ['a', 'b', 'c'];
-  for (const algorithm of Object.keys(DAILY)) {
-    const race = (index) => racers[index].ask({ job: 'race', algorithm, keys: index % 2 ? keys : keys.toReversed() });
-    const decisions = (await together(4, race)).flat();
-    const left = decisions.filter(({ allowed }) => allowed).map(({ remaining }) => remaining);
-    expect(left.toSorted((a, b) => a - b)).toEqual([...Array(100).keys()]);
-    expect(decisions.filter(({ degraded }) => degraded)).toEqual([]);
-  }
-  // A second attempt would hide a deadlock or a duplicate key from the callers, but not from the server's log.
-  expect(server.log()).not.toContain('ERROR');
-});
+])(
+  'four processes on an empty %s admit exactly the limit, with keys in opposite orders',
+  async (_, drivers, locate) => {
+    const where = [locate(), newTable()];
+    const racers = await together(4, (index) => start('racer.ts', [drivers[index], ...where]));
+    const keys = ['a', 'b', 'c'];
+    for (const algorithm of Object.keys(DAILY)) {
+      const race = (index) => racers[index].ask({ job: 'race', algorithm, keys: index % 2 ? keys : keys.toReversed() });
+      const decisions = (await together(4, race)).flat();
+      const left = decisions.filter(({ allowed }) => allowed).map(({ remaining }) => remaining);
+      expect(left.toSorted((a, b) => a - b)).toEqual([...Array(100).keys()]);
+      expect(decisions.filter(({ degraded }) => degraded)).toEqual([]);
+    }
+    // A second attempt would hide a deadlock or a duplicate key from the callers, but not from the server's log.
+    expect(server.log()).not.toContain('ERROR');
+  },
+);
 
 test('four cluster workers on one SQLite file admit 10 under a limit of 10', async () => {
   const { first: port } = await start('cluster-app.ts', [newFile()]);
   const request = async () => (await once(get({ host: '127.0.0.1', port, agent: false }), 'response'))[0].resume();
   const responses = await together(80, request);
   expect(new Set(responses.map(({ headers }) => headers.worker)).size).toBeGreaterThan(1);
-  expect(responses.map(({ statusCode }) => statusCode).sort()).toEqual([...Array(10).fill(200), ...Array(70).fill(429)]);
+  expect(responses.map(({ statusCode }) => statusCode).sort()).toEqual([
+    ...Array(10).fill(200),
+    ...Array(70).fill(429),
+  ]);
 });
 
 test('a process that freezes inside a transaction loses its locks, and its call counts once when it wakes', async () => {

@@ -1,6 +1,7 @@
 // One of the processes in ./processes.test.ts. It is given a driver, where the database is, and a table.
 import Database from 'better-sqlite3';
-import { consumeAll, createLimiter } from '../../src/index.js';
+import { createLimiter } from '../../src/index.js';
+import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { postgresStore } from '../../src/stores/postgres/index.js';
 import { sqliteStore } from '../../src/stores/sqlite/index.js';
 import { DAILY } from '../stores/algorithms.js';
@@ -10,17 +11,21 @@ const [driver, location, table] = process.argv.slice(2);
 // A standing clock keeps midnight out of the race.
 const options = { table, timeout: '30s', clock: () => Date.UTC(2029, 0, 1) };
 const client = driver === 'better-sqlite3' ? undefined : connect(driver, location).client;
-const store = client ? postgresStore({ client, ...options }) : sqliteStore({ database: new Database(location), ...options });
+const store = client
+  ? postgresStore({ client, ...options })
+  : sqliteStore({ database: new Database(location), ...options });
 
 const JOBS = {
   /** Makes 40 decisions, each over all the keys, in small batches that interleave with those of other processes. */
   async race({ algorithm, keys }) {
     // The lockout makes refusals write penalties, which are not among a batch's first locks.
-    const limiter = createLimiter({ name: 'race', store, limit: DAILY[algorithm](100), lockout: '1m' });
+    const rule = { name: algorithm, store, onStoreError: 'fallback', lockoutMs: [60_000] };
+    const claims = keys.map((key) => ({ limitSet: limitSetCache(rule)(DAILY[algorithm](100)), key, cost: 1 }));
     const decisions = [];
     while (decisions.length < 40) {
-      const pair = [1, 2].map(() => consumeAll(keys.map((key) => ({ limiter, key: `${algorithm} ${key}` }))));
-      decisions.push(...(await Promise.all(pair)));
+      for (const [{ charged, limits, decidedBy }] of await Promise.all([1, 2].map(() => store.decide(claims, true)))) {
+        decisions.push({ allowed: charged, remaining: limits[0].remaining, degraded: decidedBy !== undefined });
+      }
     }
     return decisions;
   },

@@ -81,7 +81,9 @@ describe.each(Object.keys(SUBJECTS))('%s', (name) => {
     expect(await api.consume(0)).toMatchObject({ remaining: 4, degraded: false });
     expect(await api.consume(1)).toMatchObject({ degraded: true });
     expect(log[0]).toMatch(/a row is in format 2.* Upgrade Headgate/);
-    expect((await sql("SELECT value FROM TABLE_NAME WHERE key = 'api:w60000:1'"))[0].value.toString('hex')).toBe('0201');
+    expect((await sql("SELECT value FROM TABLE_NAME WHERE key = 'api:w60000:1'"))[0].value.toString('hex')).toBe(
+      '0201',
+    );
   });
 
   test('keys and names with quotes, NUL, lone surrogates or another letter case stay distinct', async () => {

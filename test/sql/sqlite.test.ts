@@ -118,7 +118,11 @@ test('a table that was dropped is made again', async () => {
 
 test.each([
   ['is closed', (file) => openDatabase(file).close(), /not open\. Keep the database open/],
-  ['is some other file', (file) => writeFileSync(file, 'x'.repeat(5000)) ?? openDatabase(file), /not an SQLite database/],
+  [
+    'is some other file',
+    (file) => writeFileSync(file, 'x'.repeat(5000)) ?? openDatabase(file),
+    /not an SQLite database/,
+  ],
   ['has another table of that name', (file) => openDatabase(file).exec('CREATE TABLE headgate (id)'), /Another table/],
 ])('the log gives a remedy when the database %s', async (_, open, line) => {
   const { limiter, log } = onSqlite(open(newFile()));
@@ -128,7 +132,9 @@ test.each([
 
 test('wrong options are refused', () => {
   const database = openDatabase(':memory:');
-  expect(() => sqliteStore({ database: 'limits.db' })).toThrow(/database cannot be "limits.db"\. Pass an open database/);
+  expect(() => sqliteStore({ database: 'limits.db' })).toThrow(
+    /database cannot be "limits.db"\. Pass an open database/,
+  );
   expect(() => sqliteStore({})).toThrow(/database cannot be undefined/);
   expect(() => sqliteStore({ database, table: 'main.limits' })).toThrow(/table cannot be/);
   expect(() => sqliteStore({ client: database })).toThrow(/sqliteStore has no option "client"/);
