@@ -162,3 +162,11 @@ test('check reaches each topology over TLS, with passwords', async () => {
   }
   expect(await runCheck(`rediss://localhost:${single.tlsPort}`)).toMatch(/failed +connection .*certificate/);
 });
+
+test('a plain URL to a Cluster of one shard gives one shared limit, as on a hosted serverless Redis', async () => {
+  const cluster = await startCluster({ primaries: 1 });
+  onTestFinished(cluster.stop);
+  const [{ url }] = cluster.primaries;
+  expect(await runCheck(url)).toMatch(PASSED);
+  await untilShared(await serve(['--redis', url]), await serve(['--redis', url]));
+});
