@@ -10,7 +10,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [/disk is full|disk I\/O error/, "Check that the database's disk works and has free space."],
   [/readonly database|unable to open/, 'Open the database for writing, in a folder that this process may write to.'],
   [/not a database|malformed/, 'The file is damaged, or is not an SQLite database. Restore it, or use a new file.'],
-  [/not open|closed|finalized/, 'Keep the database open until `await store.close()` has finished.'],
+  [/not open|closed/, 'Keep the database open until `await store.close()` has finished.'],
   [/no such column|no column named|ON CONFLICT/, 'Another table has this name. Pass a different `table`.'],
 ];
 

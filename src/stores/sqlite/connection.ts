@@ -24,7 +24,6 @@ export class SqliteConnection {
   /** Whether the database has ever been set up. */
   hasStarted = false;
   #prepared: Prepared | undefined;
-  #busyTimeout: SqliteStatement | undefined;
 
   constructor(
     private readonly database: SqliteDatabase,
@@ -70,8 +69,7 @@ export class SqliteConnection {
 
   /** SQLite waits for a lock by sleeping. That is off during `work` only, since the application may rely on it. */
   #withoutWaiting<Result>(work: () => Result): Result {
-    this.#busyTimeout ??= this.prepare('PRAGMA busy_timeout');
-    const { timeout } = this.#busyTimeout.get() as { timeout: number | bigint };
+    const { timeout } = this.prepare('PRAGMA busy_timeout').get() as { timeout: number | bigint };
     if (Number(timeout) === 0) return work();
     this.database.exec('PRAGMA busy_timeout = 0');
     try {
