@@ -29,15 +29,24 @@ export class Reply {
   resultsOf({ op, claims }: Call): StoreResult[] {
     if (op !== 'consume' && op !== 'peek' && op !== 'backfill') return [];
     return claims.map(({ limitSet }) =>
-      Number(this.#values[this.#index]) > 0 ? this.#short(limitSet) : this.#full(limitSet),
+      Number(this.#values[this.#index]) > 0 ? this.#short(limitSet, op === 'consume') : this.#full(limitSet),
     );
   }
 
-  #short({ limits }: LimitSet): StoreResult {
-    return { at: this.#at, charged: true, blockedMs: 0, limits: limits.map((limit) => this.#shortLimit(limit)) };
+  #short({ limits }: LimitSet, charged: boolean): StoreResult {
+    const results = limits.map((limit) => (charged ? this.#consumedLimit(limit) : this.#peekedLimit(limit)));
+    return { at: this.#at, charged, blockedMs: 0, limits: results };
   }
 
-  #shortLimit(limit: Limit): LimitResult {
+  #peekedLimit({ size, algorithm }: Limit): LimitResult {
+    const remaining = this.#next();
+    const resetAfterMs = this.#next();
+    const waitMs = this.#next();
+    const nextUnitMs = luaOf(algorithm).isHistory ? waitMs : undefined;
+    return { limit: size, remaining, resetAfterMs, retryAfterMs: 0, nextUnitMs };
+  }
+
+  #consumedLimit(limit: Limit): LimitResult {
     const { size, windowMs, algorithm, holdMs = 0 } = limit as SlidingLimit;
     const remaining = this.#next();
     const waitMs = this.#next();

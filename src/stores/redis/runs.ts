@@ -56,7 +56,8 @@ export class Runs {
 
   /** A script has one shaped loop at most. The batch's first call with several limits decides which. */
   #loopFor({ op, claims }: Call): number {
-    if (op !== 'consume' || claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0))
+    if (op !== 'consume' && op !== 'peek') return NO_LOOP;
+    if (claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0))
       return NO_LOOP;
     const { limits } = claims[0].limitSet;
     if (claims.length === 1 && limits.length === 1) return numberOf(limits[0].algorithm);
@@ -75,11 +76,14 @@ function operandsOf(call: Call): number[] {
 }
 
 /** Whether two calls differ only in their keys. */
-function shareARun({ op, claims }: Call, other: Call): boolean {
+function shareARun(call: Call, other: Call): boolean {
+  const { op, claims } = call;
   if (op !== other.op || claims.length !== other.claims.length) return false;
   for (let index = 0; index < claims.length; index++) {
     const { limitSet, cost } = other.claims[index];
     if (claims[index].limitSet !== limitSet || claims[index].cost !== cost) return false;
   }
-  return op === 'consume' || op === 'peek';
+  if (op === 'consume' || op === 'peek') return true;
+  const operands = operandsOf(other);
+  return operandsOf(call).every((operand, index) => operand === operands[index]);
 }

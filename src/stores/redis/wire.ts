@@ -54,8 +54,9 @@ export type Shape = readonly (readonly AlgorithmName[])[];
  * Indexes in the reply, which is an array of integers. `time` is the time now, and `at` is when the batch was applied.
  * There is a result for each claim of a `consume`, `peek` or `backfill`, in one of two forms:
  *
- * - Short, for a claim that was charged and has units left. For each limit: `remaining`, which is above 0, and then
- *   `resetAfterMs`. A sliding window or log gives `nextUnitMs` instead, because its `resetAfterMs` is known.
+ * - Short, for a claim that fits with units to spare. For each limit of a `peek`: `remaining`, which is above 0,
+ *   `resetAfterMs`, and `nextUnitMs` (0 unless it is a sliding window or log). A `consume` was charged, and gives only
+ *   two numbers: `nextUnitMs` is left out, except for a sliding window or log, whose `resetAfterMs` is known instead.
  * - Full: CHARGED or NOT_CHARGED, and `blockedMs`. Then for each limit: `remaining`, `resetAfterMs`, `retryAfterMs`
  *   (or NEVER) and `nextUnitMs`.
  */

@@ -38,6 +38,8 @@ export interface LuaAlgorithm<Of extends Limit = Limit> {
    * It may set `tail`, if that must be written with the next head.
    */
   readonly load: string;
+  /** An expression for `timeUntil(0)` while something is used. `wasClearAt` by default. */
+  readonly clearTime?: string;
   /** Reads `cost`. Declares `clearAt` and the new `head`, and sets `tail` if that changes. It writes nothing. */
   readonly charge: string;
   /** Reads `clearAt` and `head`, and writes the key. */

@@ -15,14 +15,15 @@ interface Step {
 }
 
 /** How many numbers a limit has in a short result. */
-const RESULT_LENGTH = 2;
+const CONSUME_LENGTH = 2;
+const PEEK_LENGTH = 3;
 
 /**
- * Lua that charges calls of one shape for as long as they fit with units to spare, which is most of all traffic. It
+ * Lua that decides calls of one shape for as long as they fit with units to spare, which is most of all traffic. It
  * makes no table and, for limits that keep a string, calls no Lua function. At any other call it stops, and has changed
  * nothing for that call.
  *
- * Reads `batch` and `run`. Advances `callsLeft`, `use`, `reply` and `replyLength`.
+ * Reads `batch`, `run` and `consuming`. Advances `callsLeft`, `use`, `reply` and `replyLength`.
  */
 export function loopFor(shape: Shape): string {
   const steps = stepsOf(shape);
@@ -33,7 +34,8 @@ export function loopFor(shape: Shape): string {
     while callsLeft > 0 do
       local nextUse = use
       ${checkAndCharge(steps, 0)}
-      use, replyLength, callsLeft = nextUse, replyLength + ${steps.length * RESULT_LENGTH}, callsLeft - 1
+      replyLength = replyLength + (consuming and ${steps.length * CONSUME_LENGTH} or ${steps.length * PEEK_LENGTH})
+      use, callsLeft = nextUse, callsLeft - 1
     end`;
 }
 
@@ -68,7 +70,7 @@ const STOP_AT_A_PENALTY = lua`
  */
 function checkAndCharge(steps: readonly Step[], index: number): string {
   const algorithm = luaOf(steps[index].name);
-  const resultAt = index * RESULT_LENGTH;
+  const { isHistory, clearTime = 'wasClearAt' } = algorithm;
   const laterLimits =
     index + 1 === steps.length
       ? ''
@@ -78,7 +80,7 @@ function checkAndCharge(steps: readonly Step[], index: number): string {
             ${checkAndCharge(steps, index + 1)}
           end`;
   // A short result cannot say that a history has an entry later than this hit, as after the clock has stepped back.
-  const hasLaterEntry = algorithm.isHistory ? ' or (wasClearAt and newest > hitTime)' : '';
+  const hasLaterEntry = isHistory ? ' or (wasClearAt and newest > hitTime)' : '';
   return lua`
     ${steps[index].limitAt === LIMIT_SET.limits ? STOP_AT_A_PENALTY : ''}
     nextUse = nextUse + 1
@@ -90,8 +92,15 @@ function checkAndCharge(steps: readonly Step[], index: number): string {
     local remaining = size - used - cost
     if remaining <= 0${hasLaterEntry} then break end
     ${laterLimits}
-    ${algorithm.charge}
-    ${algorithm.save ?? SAVE_STRING}
-    reply[replyLength + ${resultAt + 1}] = remaining
-    reply[replyLength + ${resultAt + 2}] = ${algorithm.isHistory ? 'oldest + window' : 'clearAt'} - now`;
+    if consuming then
+      ${algorithm.charge}
+      ${algorithm.save ?? SAVE_STRING}
+      ${setReply(index * CONSUME_LENGTH, 'remaining', isHistory ? 'oldest + window - now' : 'clearAt - now')}
+    else
+      ${setReply(index * PEEK_LENGTH, 'size - used', `used > 0 and ${clearTime} - now or 0`, isHistory ? 'used > 0 and oldest + window - now or 0' : '0')}
+    end`;
+}
+
+function setReply(offset: number, ...values: string[]): string[] {
+  return values.map((value, index) => `reply[replyLength + ${offset + index + 1}] = ${value}`);
 }

@@ -1,4 +1,4 @@
-import { HEADER, REPLY, RUN, SHAPED_LOOP, type Shape, STATUS } from '../wire.js';
+import { HEADER, OPS, REPLY, RUN, SHAPED_LOOP, type Shape, STATUS } from '../wire.js';
 import { ALGORITHM_NAMES, numberOf } from './algorithms/index.js';
 import { applyCallLua } from './apply-call.js';
 import { loopFor } from './loop.js';
@@ -50,8 +50,9 @@ export function assemble(shape?: Shape): string {
     local run, applyCall = batch[${HEADER.firstRun}]
     while batch[run] do
       local callsLeft, loop = batch[${plus('run', RUN.calls)}], batch[run + ${RUN.loop}]
+      local consuming = batch[run + ${RUN.op}] == ${OPS.consume}
       while callsLeft > 0 do
-        -- A loop charges calls for as long as they fit with units to spare. applyCall takes any other call.
+        -- A loop decides calls for as long as they fit with units to spare. applyCall takes any other call.
         ${branches}
         end
 

@@ -22,6 +22,7 @@ export const slidingWindowCounterLua: LuaAlgorithm = {
         if previous > 0 then used = ceil(previous * (start + window - time) / window) + current end
       end
     end`,
+  clearTime: 'start + (current > 0 and 2 or 1) * window',
   charge: "local clearAt, head = start + 2 * window, packBytes('<ddd', time, previous, current + cost)",
   timeUntil: lua`
     if current <= units then return max(now + 1, start + window - floor((units - current) * window / previous)) end

@@ -122,6 +122,15 @@ export const slidingWindowLua: LuaAlgorithm<SlidingLimit> = {
   refund: lua`
     if not wasClearAt or clearAt <= now or clearAt <= newest then return end
     local chargedAt, left = clearAt - window, units
+    -- Most refunds come straight after their charge. If that entry stays and cannot merge, only the head changes.
+    if chargedAt == newest and units < newestUnits then
+      local older, kept = ${TAIL}, newestUnits - units
+      local time, held
+      if older ~= '' then time, held = unpackBytes(${ENTRY}, older, #older - ${ENTRY_SIZE} + 1) end
+      if not time or held + kept > maxEntryUnits or not inOneGrain(time, newest) then
+        return save(wasClearAt, packBytes(${HEAD}, newest, kept, oldest, used - units))
+      end
+    end
     local at = search(chargedAt)
     while left > 0 and at < #entries do
       local time, held = unpackBytes(${ENTRY}, entries, at)

@@ -31,6 +31,7 @@ export const tokenBucketLua: LuaAlgorithm<TokenBucketLimit> = {
       end
     end
     used = ceil(spent / ticksPerToken)`,
+  clearTime: `time + min(ceil(spent / ticksPerMs), ${MAX_WAIT_MS})`,
   charge: lua`
     spent = spent + cost * ticksPerToken
     ${NEW_HEAD}`,
