@@ -27,8 +27,11 @@ const rateAndRatio = (row: Row): string => `${figure(row.ours)}, ${ratioText(row
 /** The grids, by suite. */
 export const GRIDS: Readonly<Record<string, Grid | undefined>> = {
   accuracy: {
-    head: ['Limiter', 'Most admitted in any minute'],
-    cellsOf: ({ work, ours }) => [[work.slice(work.indexOf(': ') + 2), 'Most admitted in any minute', String(ours)]],
+    head: ['Limiter', 'Most admitted in any minute', 'False refusals of an hourly job'],
+    cellsOf({ work, ours }) {
+      const column = work.startsWith('false refusals') ? 'False refusals of an hourly job' : 'Most admitted in any minute';
+      return [[work.slice(work.indexOf(': ') + 2), column, String(ours)]];
+    },
   },
 
   redis: {

@@ -1,7 +1,14 @@
 import { mock } from 'node:test';
 import { memoryStore as hitlimitStore } from '@joint-ops/hitlimit/stores/memory';
 import { MemoryStore, type Options } from 'express-rate-limit';
-import { createLimiter, fixedWindow } from 'headgate';
+import {
+  createLimiter,
+  fixedWindow,
+  type LimitSpec,
+  memoryStore,
+  slidingWindowCounter,
+  slidingWindowLog,
+} from 'headgate';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import type { Case, Row } from '../harness.js';
 import { ALGORITHMS, seeded, WINDOW_MS } from '../traffic.js';
@@ -78,6 +85,30 @@ const LIMITERS: [name: string, make: () => Admit, atMost?: number][] = [
   ],
 ];
 
+const HOURLY = { limit: 1000, window: '1h' };
+const JOB = { calls: 800, apartMs: 50 };
+
+const HOURLY_LIMITS: [name: string, limit: LimitSpec, atMost?: number][] = [
+  ['sliding window', '1000/1h', 0],
+  ['exact log', slidingWindowLog(HOURLY), 0],
+  ['sliding counter', slidingWindowCounter(HOURLY)],
+  ['fixed window on the clock', fixedWindow(HOURLY)],
+];
+
+/** The refusals of a job that runs every hour for a day. No hour holds more than 800 of its calls, so each is false. */
+function falseRefusals(limit: LimitSpec): number {
+  let now = 0;
+  const limiter = createLimiter({ limit, store: memoryStore({ clock: () => now }) });
+  let refused = 0;
+  for (let hour = 0; hour < HOURS; hour++) {
+    for (let call = 0; call < JOB.calls; call++) {
+      now = hour * 3_600_000 + call * JOB.apartMs;
+      if (!limiter.consumeSync('client').allowed) refused++;
+    }
+  }
+  return refused;
+}
+
 export default [
   {
     name: `most admitted in any minute, at ${LIMIT} a minute`,
@@ -87,6 +118,17 @@ export default [
         rows.push({ work: `${this.name}: ${name}`, unit: 'calls', ours: await mostInAWindow(make), atMost });
       }
       return rows;
+    },
+  },
+  {
+    name: 'false refusals of an hourly job',
+    async run() {
+      return HOURLY_LIMITS.map(([name, limit, atMost]) => ({
+        work: `${this.name}: ${name}`,
+        unit: `of ${HOURS * JOB.calls} calls`,
+        ours: falseRefusals(limit),
+        atMost,
+      }));
     },
   },
 ] satisfies Case[];

@@ -1,4 +1,5 @@
 // Runs batches through the script alone, with no store around it.
+import { randomUUID } from 'node:crypto';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll } from 'vitest';
 import { encode } from '../../src/stores/redis/batch.js';
@@ -7,16 +8,6 @@ import { Reply } from '../../src/stores/redis/reply.js';
 import { Scripts } from '../../src/stores/redis/script.js';
 import { NO_DEADLINE } from '../../src/stores/remote/backend.js';
 
-/** A plain limit set of these limits. */
-export const setOf = (...limits) => ({
-  name: 'api',
-  limits,
-  lockoutMs: [],
-  shadow: false,
-  provisional: false,
-  onStoreError: 'deny',
-});
-
 /** Connects to a `sharedServer`. A batch needs only its `calls`. */
 export function scriptRunner(server) {
   const loaded = new Set();
@@ -24,6 +15,10 @@ export function scriptRunner(server) {
   let sequence = 0;
   const runner = {
     client: undefined,
+    /** An executor, as in ../stores/executors.ts, on keys of its own. */
+    inRedis(prefix = `${randomUUID()}:`) {
+      return async (calls, time) => (await runner.execute(prefix, { calls, time })).results;
+    },
     async execute(prefix, given) {
       const batch = { sender: 'test.0', sequence: ++sequence, deadline: NO_DEADLINE, shard: 0, ...given };
       for (let last = { hasBlocks: false, time: 0 }; ; ) {

@@ -64,6 +64,9 @@ const call = weighted(
   [1, fc.record({ op: fc.constant('block'), ...target, percent: between(1, 60) })],
 );
 
+/** A charge made elsewhere, which clears `percent` of the window from now. */
+const backfill = fc.record({ op: fc.constant('backfill'), ...target, percent: between(-5, 210), times: between(1, 3) });
+
 function moves(steppingBack) {
   return weighted(
     [4, fc.record({ ms: between(0, 2) })],
@@ -76,14 +79,25 @@ function moves(steppingBack) {
 }
 
 /** Rules, and turns: a move of the clock, then up to `callsATurn` calls made without waiting for an answer. */
-export function timelines({ kinds = ALGORITHMS, most = 1, callsATurn = 1, guarded = false, steppingBack = !guarded }) {
+export function timelines({
+  kinds = ALGORITHMS,
+  most = 1,
+  callsATurn = 1,
+  guarded = false,
+  steppingBack = !guarded,
+  backfills = false,
+}) {
   const rule = fc.record({
     limits: fc.uniqueArray(limits(kinds), { minLength: 1, maxLength: most, selector: ({ kind }) => kind }),
     lockoutPercents: guarded ? fc.array(between(1, 300), { maxLength: 3 }) : fc.constant([]),
     shadow: guarded ? rarely(fc.constant(true), false) : fc.constant(false),
     provisional: guarded ? fc.boolean() : fc.constant(false),
   });
-  const turn = fc.record({ move: moves(steppingBack), calls: fc.array(call, { minLength: 1, maxLength: callsATurn }) });
+  const anyCall = backfills ? weighted([3, call], [1, backfill]) : call;
+  const turn = fc.record({
+    move: moves(steppingBack),
+    calls: fc.array(anyCall, { minLength: 1, maxLength: callsATurn }),
+  });
   return fc.record({
     startsAt: between(START, START + 800 * DAY),
     rules: fc.array(rule, { minLength: 1, maxLength: most }),
@@ -132,7 +146,12 @@ const plain = (answer) =>
  * Plays a timeline to each of `drivers`, and expects every answer to equal the first one's.
  * A reset forgets who was charged what, so older decisions are adjusted only with `adjustsPastResets`.
  */
-export async function play(timeline, time, drivers, { beforeTurn = () => {}, adjustsPastResets = false } = {}) {
+export async function play(
+  timeline,
+  time,
+  drivers,
+  { beforeTurn = () => {}, adjustsPastResets = false } = {},
+) {
   const spanMs = spanOf(timeline.rules[0].limits[0]);
   const rules = timeline.rules.map((rule, index) => {
     const lockoutMs = rule.lockoutPercents.map((percent) => percentOf(spanMs, percent));
@@ -154,6 +173,15 @@ export async function play(timeline, time, drivers, { beforeTurn = () => {}, adj
     const claims = claimsOf(call, rules);
     const label = `#${log.length}`;
     log.push(`${label} ${call.op} ${claims.map((c) => `${c.rule.name} ${c.key} ${c.cost}/${c.limits[0].size}`)}`);
+    if (call.op === 'backfill') {
+      const claim = { ...claims[0], limits: claims[0].limits.slice(0, 1), cost: Math.max(1, claims[0].cost) };
+      const { kind, windowMs } = claim.limits[0];
+      const later = time.now + percentOf(spanOf(claim.limits[0]), call.percent / (call.percent % 4 === 0 ? 1 : 2));
+      // A sliding counter's charges clear only where a window starts.
+      const clearAt = kind === 'counter' ? later - (later % windowMs) : later;
+      log.push(`which clears at ${clearAt}`);
+      return { claims: [claim], label, run: (driver) => driver.backfill(claim, clearAt) };
+    }
     if (call.op === 'block') return { run: (driver) => driver.block(claims[0], percentOf(spanMs, call.percent)) };
     if (call.op !== 'reset') return { claims, label, run: (driver) => driver.decide(claims, call.op === 'consume') };
     if (!adjustsPastResets) charges = [];

@@ -57,8 +57,7 @@ export class Runs {
   /** A script has one shaped loop at most. The batch's first call with several limits decides which. */
   #loopFor({ op, claims }: Call): number {
     if (op !== 'consume' && op !== 'peek') return NO_LOOP;
-    if (claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0))
-      return NO_LOOP;
+    if (claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0)) return NO_LOOP;
     const { limits } = claims[0].limitSet;
     if (claims.length === 1 && limits.length === 1) return numberOf(limits[0].algorithm);
     const script = this.scripts.forShape(

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { calendarQuota, tokenBucket } from '../../../src/index.js';
 import { CANCELLED, NO_DEADLINE, RECEIPT_TTL_MS } from '../../../src/stores/remote/backend.js';
-import { scriptRunner, setOf } from '../script-runner.js';
+import { setOf } from '../../stores/executors.js';
+import { scriptRunner } from '../script-runner.js';
 import { algorithms, sharedServer } from '../subject.js';
 
 const NOW = 1_800_000_000_000;

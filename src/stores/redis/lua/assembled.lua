@@ -53,8 +53,9 @@ local reply, replyLength = {now, status, now, nil, nil}, 3
 local run, applyCall = batch[7]
 while batch[run] do
   local callsLeft, loop = batch[run], batch[run + 2]
+  local consuming = batch[run + 1] == 1
   while callsLeft > 0 do
-    -- A loop charges calls for as long as they fit with units to spare. applyCall takes any other call.
+    -- A loop decides calls for as long as they fit with units to spare. applyCall takes any other call.
     if loop == 1 then
       -- sliding-window
       local limitAt, cost = batch[run + 4] + 4, batch[run + 5]
@@ -100,30 +101,37 @@ while batch[run] do
         end
         local remaining = size - used - cost
         if remaining <= 0 or (wasClearAt and newest > hitTime) then break end
-        if not wasClearAt then
-          newest, newestUnits, oldest = hitTime, 0, hitTime
-        elseif hitTime > newest then
-          -- The hit opens an entry in a new grain, or if the newest entry is full and the key is not in debt.
-          if hitTime - hitTime % grain > newest or (newestUnits + cost > maxEntryUnits and used <= size) then
-            tail = (tail or tails[i] or stored[i]:sub(32 + 1)) .. packBytes('<i6I6', newest, min(newestUnits, 2^48 - 1))
-            newestUnits = 0
-          elseif oldest == newest then
-            oldest = hitTime
+        if consuming then
+          if not wasClearAt then
+            newest, newestUnits, oldest = hitTime, 0, hitTime
+          elseif hitTime > newest then
+            -- The hit opens an entry in a new grain, or if the newest entry is full and the key is not in debt.
+            if hitTime - hitTime % grain > newest or (newestUnits + cost > maxEntryUnits and used <= size) then
+              tail = (tail or tails[i] or stored[i]:sub(32 + 1)) .. packBytes('<i6I6', newest, min(newestUnits, 2^48 - 1))
+              newestUnits = 0
+            elseif oldest == newest then
+              oldest = hitTime
+            end
+            newest = hitTime
           end
-          newest = hitTime
+          local clearAt, head = newest + window, packBytes('<dddd', newest, newestUnits + cost, oldest, used + cost)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = oldest + window - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and wasClearAt - now or 0
+          reply[replyLength + 3] = used > 0 and oldest + window - now or 0
         end
-        local clearAt, head = newest + window, packBytes('<dddd', newest, newestUnits + cost, oldest, used + cost)
-        heads[i] = head
-        if not wasClearAt then
-          tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-        elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-          tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-        elseif tail then
-          tails[i] = tail
-        end
-        reply[replyLength + 1] = remaining
-        reply[replyLength + 2] = oldest + window - now
-        use, replyLength, callsLeft = nextUse, replyLength + 2, callsLeft - 1
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
       end
     elseif loop == 2 then
       -- token-bucket
@@ -157,21 +165,28 @@ while batch[run] do
         end
         local remaining = size - used - cost
         if remaining <= 0 then break end
-        spent = spent + cost * ticksPerToken
-        local waitMs = ceil(spent / ticksPerMs)
-        local clearAt = time + (waitMs < 1000000000000000 and waitMs or 1000000000000000)
-        local head = packBytes('<ddd', time, spent / scale, clearAt)
-        heads[i] = head
-        if not wasClearAt then
-          tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-        elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-          tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-        elseif tail then
-          tails[i] = tail
+        if consuming then
+          spent = spent + cost * ticksPerToken
+          local waitMs = ceil(spent / ticksPerMs)
+          local clearAt = time + (waitMs < 1000000000000000 and waitMs or 1000000000000000)
+          local head = packBytes('<ddd', time, spent / scale, clearAt)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = clearAt - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and time + min(ceil(spent / ticksPerMs), 1000000000000000) - now or 0
+          reply[replyLength + 3] = 0
         end
-        reply[replyLength + 1] = remaining
-        reply[replyLength + 2] = clearAt - now
-        use, replyLength, callsLeft = nextUse, replyLength + 2, callsLeft - 1
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
       end
     elseif loop == 3 then
       -- fixed-window
@@ -202,19 +217,26 @@ while batch[run] do
         end
         local remaining = size - used - cost
         if remaining <= 0 then break end
-        local clearAt = wasClearAt or (aligned == 1 and now - now % window or now) + window
-        local head = packBytes('<dd', clearAt, used + cost)
-        heads[i] = head
-        if not wasClearAt then
-          tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-        elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-          tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-        elseif tail then
-          tails[i] = tail
+        if consuming then
+          local clearAt = wasClearAt or (aligned == 1 and now - now % window or now) + window
+          local head = packBytes('<dd', clearAt, used + cost)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = clearAt - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and wasClearAt - now or 0
+          reply[replyLength + 3] = 0
         end
-        reply[replyLength + 1] = remaining
-        reply[replyLength + 2] = clearAt - now
-        use, replyLength, callsLeft = nextUse, replyLength + 2, callsLeft - 1
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
       end
     elseif loop == 4 then
       -- sliding-window-counter
@@ -248,18 +270,25 @@ while batch[run] do
         end
         local remaining = size - used - cost
         if remaining <= 0 then break end
-        local clearAt, head = start + 2 * window, packBytes('<ddd', time, previous, current + cost)
-        heads[i] = head
-        if not wasClearAt then
-          tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-        elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-          tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-        elseif tail then
-          tails[i] = tail
+        if consuming then
+          local clearAt, head = start + 2 * window, packBytes('<ddd', time, previous, current + cost)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = clearAt - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and start + (current > 0 and 2 or 1) * window - now or 0
+          reply[replyLength + 3] = 0
         end
-        reply[replyLength + 1] = remaining
-        reply[replyLength + 2] = clearAt - now
-        use, replyLength, callsLeft = nextUse, replyLength + 2, callsLeft - 1
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
       end
     elseif loop == 5 then
       -- sliding-window-log
@@ -386,29 +415,36 @@ while batch[run] do
         end
         local remaining = size - used - cost
         if remaining <= 0 or (wasClearAt and newest > hitTime) then break end
-        if not wasClearAt then
-          newest, newestUnits, total, oldest, corrections = hitTime, 0, 0, hitTime, nil
-        elseif hitTime > newest then
-          newest, newestUnits = hitTime, 0
+        if consuming then
+          if not wasClearAt then
+            newest, newestUnits, total, oldest, corrections = hitTime, 0, 0, hitTime, nil
+          elseif hitTime > newest then
+            newest, newestUnits = hitTime, 0
+          end
+          if corrections and hasExpired and not corrections.existAfter(now - window) then corrections = nil end
+          local clearAt = newest + window
+          local head = packBytes('<i6I6I7i6I7', newest, newestUnits + cost, (total + cost) % 2^52, oldest,
+            ((total + cost) - (used + cost)) % 2^52 + (corrections and 2^52 or 0))
+          if not wasClearAt and call('EXISTS', key) == 1 then call('DEL', key) end
+          -- ZADD comes before any removal, because Redis checks its memory limit only at a script's first write.
+          call('ZADD', key, format('%d', newest), head)
+          if wasClearAt == clearAt then call('ZREM', key, newestMember) end
+          if wasClearAt and hasExpired then
+            call('ZREMRANGEBYSCORE', key, corrections and '-140737488355328' or '-inf', format('%d', now - window))
+            if corrections then corrections.dropBefore(now - window) end
+          end
+          if not wasClearAt or clearAt - clearAt % ttlStep > wasClearAt then
+            call('PEXPIRE', key, format('%d', max(0, clearAt - clearAt % ttlStep + ttlStep - now) + ttlMargin))
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = oldest + window - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and wasClearAt - now or 0
+          reply[replyLength + 3] = used > 0 and oldest + window - now or 0
         end
-        if corrections and hasExpired and not corrections.existAfter(now - window) then corrections = nil end
-        local clearAt = newest + window
-        local head = packBytes('<i6I6I7i6I7', newest, newestUnits + cost, (total + cost) % 2^52, oldest,
-          ((total + cost) - (used + cost)) % 2^52 + (corrections and 2^52 or 0))
-        if not wasClearAt and call('EXISTS', key) == 1 then call('DEL', key) end
-        -- ZADD comes before any removal, because Redis checks its memory limit only at a script's first write.
-        call('ZADD', key, format('%d', newest), head)
-        if wasClearAt == clearAt then call('ZREM', key, newestMember) end
-        if wasClearAt and hasExpired then
-          call('ZREMRANGEBYSCORE', key, corrections and '-140737488355328' or '-inf', format('%d', now - window))
-          if corrections then corrections.dropBefore(now - window) end
-        end
-        if not wasClearAt or clearAt - clearAt % ttlStep > wasClearAt then
-          call('PEXPIRE', key, format('%d', max(0, clearAt - clearAt % ttlStep + ttlStep - now) + ttlMargin))
-        end
-        reply[replyLength + 1] = remaining
-        reply[replyLength + 2] = oldest + window - now
-        use, replyLength, callsLeft = nextUse, replyLength + 2, callsLeft - 1
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
       end
     elseif loop == 6 then
       -- calendar-quota
@@ -439,19 +475,26 @@ while batch[run] do
         end
         local remaining = size - used - cost
         if remaining <= 0 then break end
-        local clearAt = wasClearAt or periodEnd
-        local head = packBytes('<dd', clearAt, used + cost)
-        heads[i] = head
-        if not wasClearAt then
-          tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-        elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-          tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-        elseif tail then
-          tails[i] = tail
+        if consuming then
+          local clearAt = wasClearAt or periodEnd
+          local head = packBytes('<dd', clearAt, used + cost)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = clearAt - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and wasClearAt - now or 0
+          reply[replyLength + 3] = 0
         end
-        reply[replyLength + 1] = remaining
-        reply[replyLength + 2] = clearAt - now
-        use, replyLength, callsLeft = nextUse, replyLength + 2, callsLeft - 1
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
       end
     end
 
@@ -592,6 +635,15 @@ while batch[run] do
             function counter.refund(units, clearAt)
               if not wasClearAt or clearAt <= now or clearAt <= newest then return end
               local chargedAt, left = clearAt - window, units
+              -- Most refunds come straight after their charge. If that entry stays and cannot merge, only the head changes.
+              if chargedAt == newest and units < newestUnits then
+                local older, kept = tail or tails[i] or stored[i]:sub(32 + 1), newestUnits - units
+                local time, held
+                if older ~= '' then time, held = unpackBytes('<i6I6', older, #older - 12 + 1) end
+                if not time or held + kept > maxEntryUnits or not inOneGrain(time, newest) then
+                  return save(wasClearAt, packBytes('<dddd', newest, kept, oldest, used - units))
+                end
+              end
               local at = search(chargedAt)
               while left > 0 and at < #entries do
                 local time, held = unpackBytes('<i6I6', entries, at)
