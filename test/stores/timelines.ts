@@ -146,12 +146,7 @@ const plain = (answer) =>
  * Plays a timeline to each of `drivers`, and expects every answer to equal the first one's.
  * A reset forgets who was charged what, so older decisions are adjusted only with `adjustsPastResets`.
  */
-export async function play(
-  timeline,
-  time,
-  drivers,
-  { beforeTurn = () => {}, adjustsPastResets = false } = {},
-) {
+export async function play(timeline, time, drivers, { beforeTurn = () => {}, adjustsPastResets = false } = {}) {
   const spanMs = spanOf(timeline.rules[0].limits[0]);
   const rules = timeline.rules.map((rule, index) => {
     const lockoutMs = rule.lockoutPercents.map((percent) => percentOf(spanMs, percent));

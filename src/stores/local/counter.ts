@@ -55,10 +55,11 @@ export class Counter implements LimitResult {
   backfill(key: string, units: number, clearAt: number, now: number): LimitResult {
     const { table, limit } = this;
     const row = clearAt > now ? openRow(table, key, now) : table.find(key);
-    const resetAfterMs = clearAt > now ? this.algorithm.backfill(table.rows, row, now, units, clearAt) - now : 0;
-    const remaining = limit - this.used(row, now);
+    this.resetAfterMs = clearAt > now ? this.algorithm.backfill(table.rows, row, now, units, clearAt) - now : 0;
+    this.remaining = limit - this.used(row, now);
+    this.retryAfterMs = 0;
     table.onCharged?.(now);
-    return { limit, remaining, resetAfterMs, retryAfterMs: 0 };
+    return this.result(key, now);
   }
 
   /** Makes `row`, which the table has just found or added, agree with a shared store. */
