@@ -29,7 +29,9 @@ export const GRIDS: Readonly<Record<string, Grid | undefined>> = {
   accuracy: {
     head: ['Limiter', 'Most admitted in any minute', 'False refusals of an hourly job'],
     cellsOf({ work, ours }) {
-      const column = work.startsWith('false refusals') ? 'False refusals of an hourly job' : 'Most admitted in any minute';
+      const column = work.startsWith('false refusals')
+        ? 'False refusals of an hourly job'
+        : 'Most admitted in any minute';
       return [[work.slice(work.indexOf(': ') + 2), column, String(ours)]];
     },
   },
