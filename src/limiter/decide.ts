@@ -2,7 +2,7 @@ import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import type { BoundClaim, BoundLimitSet } from './limit-set.js';
 import { LimiterDecision } from './limiter-decision.js';
 
-// Nothing here makes a promise unless the store does. Keys and costs have been checked: see ./input.ts.
+// Deciding makes no promise unless the store does. Keys and costs have been checked: see ./input.ts.
 
 /** Decides on one key, and with `charge` charges it if it fits. */
 export function decideOne(
@@ -32,6 +32,14 @@ export function decideAll(claims: readonly BoundClaim[], charge: boolean): Maybe
     );
     return LimiterDecision.join(parts);
   });
+}
+
+/**
+ * The decision as a promise. The test for `then` shows V8 the decision's shape, so that `Promise.resolve` need not
+ * search it for that method. That search would be an eighth of an awaited call on the memory store.
+ */
+export function toPromise(decision: MaybePromise<LimiterDecision>): Promise<LimiterDecision> {
+  return 'then' in decision ? decision : Promise.resolve(decision);
 }
 
 function askStore(claim: BoundClaim, charge: boolean): MaybePromise<LimiterDecision> {

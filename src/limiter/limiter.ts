@@ -6,7 +6,7 @@ import { listen } from '../common/listen.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { checkFunction, checkOptions, toFlag, wholeNumber } from '../common/options.js';
 import { isLocal, type Store } from '../stores/store.js';
-import { decideOne } from './decide.js';
+import { decideOne, toPromise } from './decide.js';
 import type { Decision } from './decision.js';
 import { type Key, toCost, toKey } from './input.js';
 import { type BoundLimitSet, type LimitSetFor, limitSetCache, toNamedStore, toPolicy } from './limit-set.js';
@@ -33,6 +33,7 @@ export function createLimiter(options: LimiterOptions): Limiter {
 }
 
 const CALL_OPTIONS = ['cost', 'limit'];
+const WAIT_OPTIONS = ['cost', 'maxWait', 'signal'];
 const OWN_EVENTS = ['decision', 'refusal'] as const;
 
 /** The `Limiter` over a store. What the interface does not list is for `consumeAll`. */
@@ -82,14 +83,15 @@ export class StoreLimiter implements Limiter {
     return decision.allowed ? { allowed: true, decision, value: await action() } : { allowed: false, decision };
   }
 
-  async wait(key: Key, options: WaitOptions = {}): Promise<Decision> {
-    checkOptions('wait', options, ['cost', 'maxWait', 'signal']);
-    const { cost = 1, maxWait, signal } = options;
-    const maxWaitMs = maxWait === undefined ? Infinity : parseDuration('maxWait', maxWait, 0);
-    const startedAt = this.listening ? performance.now() : undefined;
-    const waiting = this.#queues.wait(toKey(key), toCost(cost), maxWaitMs, signal);
-    const decision = waiting instanceof Promise ? await waiting : waiting;
-    return startedAt === undefined ? decision : this.announce(decision, decision, startedAt, true);
+  wait(key: Key, options?: WaitOptions): Promise<Decision> {
+    try {
+      if (!this.listening) return toPromise(this.#wait(key, options));
+      const startedAt = performance.now();
+      const announce = (decision: LimiterDecision): LimiterDecision => this.announce(decision, decision, startedAt, true);
+      return toPromise(andThen(this.#wait(key, options), announce));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   async refund(decision: Decision): Promise<boolean> {
@@ -138,7 +140,7 @@ export class StoreLimiter implements Limiter {
   // Not an async function: that would wrap a shared store's promise in another.
   #promise(call: string, key: Key, options: CallOptions | undefined, charge: boolean): Promise<LimiterDecision> {
     try {
-      return Promise.resolve(this.#decide(call, key, options, charge));
+      return toPromise(this.#decide(call, key, options, charge));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -159,6 +161,14 @@ export class StoreLimiter implements Limiter {
   #decideAloud(limitSet: BoundLimitSet, key: string, cost: number): MaybePromise<LimiterDecision> {
     const startedAt = performance.now();
     return andThen(decideOne(limitSet, key, cost, true), (decision) => this.announce(decision, decision, startedAt));
+  }
+
+  #wait(key: Key, options: WaitOptions | undefined): MaybePromise<LimiterDecision> {
+    if (options === undefined) return this.#queues.wait(toKey(key), 1, Infinity, undefined);
+    checkOptions('wait', options, WAIT_OPTIONS);
+    const { cost = 1, maxWait, signal } = options;
+    const maxWaitMs = maxWait === undefined ? Infinity : parseDuration('maxWait', maxWait, 0);
+    return this.#queues.wait(toKey(key), toCost(cost), maxWaitMs, signal);
   }
 
   #adjust(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {

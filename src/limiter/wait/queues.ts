@@ -10,13 +10,18 @@ import type { Waiter } from './waiters.js';
 /** A limiter's queues: one for each key that has waiters. */
 export class WaitQueues {
   readonly #queues = new Map<string, WaitQueue>();
+  /** The largest cost for which waiting can help. With no limits there is none. */
+  readonly #mostCost: number;
   #waiting = 0;
 
   constructor(
     private readonly limitSet: BoundLimitSet,
     private readonly maxQueue: number,
     private readonly consume: (key: string, cost: number) => MaybePromise<LimiterDecision>,
-  ) {}
+  ) {
+    const sizes = limitSet.limits.map(({ size }) => size);
+    this.#mostCost = sizes.length === 0 ? -1 : Math.min(...sizes);
+  }
 
   /** Decides at once where it can, and else puts the call in line. It throws if `signal` has already fired. */
   wait(key: string, cost: number, maxWaitMs: number, signal: AbortSignal | undefined): MaybePromise<LimiterDecision> {
@@ -24,14 +29,12 @@ export class WaitQueues {
       throw invalid('INVALID_OPTION', 'signal', signal, 'Pass an AbortSignal.');
     }
     if (signal?.aborted) throw signal.reason;
-    const { limits, store } = this.limitSet;
-    const queue = this.#queues.get(key);
-    const waitingCanHelp = limits.length > 0 && limits.every(({ size }) => cost <= size);
-    if (!waitingCanHelp) return this.consume(key, cost);
+    if (cost > this.#mostCost) return this.consume(key, cost);
+    const queue = this.#queueOf(key);
     if (this.#waiting >= this.maxQueue) return queue?.turnAway(cost) ?? this.consume(key, cost);
 
     // A store that answers at once needs no queue to keep the order, until it refuses.
-    if (queue === undefined && isLocal(store)) {
+    if (queue === undefined && isLocal(this.limitSet.store)) {
       const decision = this.consume(key, cost) as LimiterDecision;
       if (decision.allowed) return decision;
     }
@@ -40,7 +43,11 @@ export class WaitQueues {
 
   /** Tells the key's queue, if it has one, that quota has come back early. */
   wake(key: string): void {
-    this.#queues.get(key)?.wake();
+    this.#queueOf(key)?.wake();
+  }
+
+  #queueOf(key: string): WaitQueue | undefined {
+    return this.#queues.size === 0 ? undefined : this.#queues.get(key);
   }
 
   #open(key: string): WaitQueue {

@@ -22,13 +22,17 @@ export class Counter implements LimitResult {
 
   /** Works out the result for `cost`, having charged it if it fits and `charge` is set. */
   measure(key: string, cost: number, charge: boolean, now: number): void {
-    const row = this.table.find(key);
-    const used = this.used(row, now);
+    // This calls the algorithm directly, not through `used` and `charge`, so that V8 compiles an admission as one piece.
+    const { algorithm, table, limit } = this;
+    let row = table.find(key);
+    const used = row < 0 ? 0 : algorithm.used(table.rows, row, now);
     const needed = this.roomNeeded(key, cost);
-    if (charge && cost > 0 && used + needed <= this.limit) {
-      this.remaining = this.limit - used - cost;
+    if (charge && cost > 0 && used + needed <= limit) {
+      if (row < 0) row = table.add(key, now);
+      this.remaining = limit - used - cost;
       this.retryAfterMs = 0;
-      this.resetAfterMs = this.chargeRow(row < 0 ? this.table.add(key, now) : row, cost, now);
+      this.resetAfterMs = algorithm.charge(table.rows, row, now, cost);
+      table.onCharged?.(now);
     } else {
       this.inspect(row, used, needed, now);
     }
@@ -42,7 +46,10 @@ export class Counter implements LimitResult {
 
   /** Charges `units`, whether or not they fit. Returns the charge's `clearAt`. */
   charge(key: string, units: number, now: number): number {
-    return now + this.chargeRow(openRow(this.table, key, now), units, now);
+    const row = openRow(this.table, key, now);
+    const resetAfterMs = this.algorithm.charge(this.table.rows, row, now, units);
+    this.table.onCharged?.(now);
+    return now + resetAfterMs;
   }
 
   /** Gives back `units` of the charge that clears at `clearAt`. */
@@ -92,11 +99,5 @@ export class Counter implements LimitResult {
     if (this.retryAfterMs > 0 || used + needed <= limit) return;
     this.retryAfterMs = algorithm.timeUntil(table.rows, row, now, limit - needed);
     table.onRefused?.(row);
-  }
-
-  private chargeRow(row: number, units: number, now: number): number {
-    const resetAfterMs = this.algorithm.charge(this.table.rows, row, now, units);
-    this.table.onCharged?.(now);
-    return resetAfterMs;
   }
 }

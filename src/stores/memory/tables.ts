@@ -63,7 +63,11 @@ export class Tables {
 
   /** Called after each charge, since the keys already held grow too. */
   trim(now: number): void {
-    while (this.usage.bytes > this.maxBytes && this.free(now));
+    if (this.usage.bytes > this.maxBytes) this.shrink(now);
+  }
+
+  private shrink(now: number): void {
+    while (this.free(now) && this.usage.bytes > this.maxBytes);
   }
 
   /** Removes what has expired, or else evicts a row. False if it found nothing that may go. */
