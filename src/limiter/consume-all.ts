@@ -1,11 +1,13 @@
 import { HeadgateError, invalid, isNot } from '../common/errors.js';
+import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { checkOptions } from '../common/options.js';
 import { MAX_LIMITS } from '../limits/spec.js';
-import { decideAll } from './decide.js';
+import { decideAll, toPromise } from './decide.js';
 import type { Decision } from './decision.js';
 import { type Key, toCost, toKey } from './input.js';
 import type { BoundClaim } from './limit-set.js';
 import { StoreLimiter } from './limiter.js';
+import type { LimiterDecision } from './limiter-decision.js';
 import type { CallOptions, Limiter } from './types.js';
 
 /** One limiter's part in {@link consumeAll}. */
@@ -23,38 +25,53 @@ const ENTRY_OPTIONS = ['limiter', 'key', 'cost', 'limit'];
  * @example
  * await consumeAll([{ limiter: byAddress, key: address }, { limiter: byEmail, key: email }]);
  */
-export async function consumeAll(entries: readonly ConsumeEntry[]): Promise<Decision> {
+export function consumeAll(entries: readonly ConsumeEntry[]): Promise<Decision> {
+  try {
+    return toPromise(decideEntries(entries));
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
+/** An entry, checked. */
+interface EntryClaim extends BoundClaim {
+  readonly limiter: StoreLimiter;
+}
+
+function decideEntries(entries: readonly ConsumeEntry[]): MaybePromise<LimiterDecision> {
   if (!Array.isArray(entries) || entries.length === 0 || entries.length > MAX_LIMITS) {
     throw invalid('INVALID_OPTION', 'entries', entries, `Pass an array of 1 to ${MAX_LIMITS} { limiter, key }.`);
   }
-  const claims: BoundClaim[] = [];
-  const limiters: StoreLimiter[] = [];
-  let limits = 0;
-  for (const entry of entries) {
-    const limiter = limiterOf(entry, limiters[0]);
-    const claim = {
-      limitSet: limiter.limitSetFor(entry.limit),
-      key: toKey(entry.key),
-      cost: toCost(entry.cost === undefined ? 1 : entry.cost),
-    };
+  const claims = [claimOf(entries[0], undefined)];
+  let limits = claims[0].limitSet.limits.length;
+  for (let index = 1; index < entries.length; index++) {
+    const claim = claimOf(entries[index], claims[0].limiter);
     const same = claims.findIndex((other) => sharesState(claim, other));
     if (same >= 0) {
       claims[same] = merge(claims[same], claim);
     } else {
       claims.push(claim);
-      limiters.push(limiter);
       limits += claim.limitSet.limits.length;
     }
   }
-  if (limits > MAX_LIMITS)
+  if (limits > MAX_LIMITS) {
     throw invalid('INVALID_LIMIT', 'entries', entries, `Pass at most ${MAX_LIMITS} limits in all.`);
+  }
+  return claims.some(({ limiter }) => limiter.listening) ? decideAloud(claims) : decideAll(claims, true);
+}
 
-  const startedAt = limiters.some(({ listening }) => listening) ? performance.now() : undefined;
-  const deciding = decideAll(claims, true);
-  const decision = deciding instanceof Promise ? await deciding : deciding;
-  if (startedAt === undefined) return decision;
-  for (const [index, part] of decision.parts.entries()) limiters[index].announce(decision, part, startedAt);
-  return decision;
+function decideAloud(claims: readonly EntryClaim[]): MaybePromise<LimiterDecision> {
+  const startedAt = performance.now();
+  return andThen(decideAll(claims, true), (decision) => {
+    for (const [index, part] of decision.parts.entries()) claims[index].limiter.announce(decision, part, startedAt);
+    return decision;
+  });
+}
+
+function claimOf(entry: ConsumeEntry, first: StoreLimiter | undefined): EntryClaim {
+  const limiter = limiterOf(entry, first);
+  const { limit, key, cost = 1 } = entry;
+  return { limitSet: limiter.limitSetFor(limit), key: toKey(key), cost: toCost(cost), limiter };
 }
 
 function limiterOf(entry: ConsumeEntry, first: StoreLimiter | undefined): StoreLimiter {
@@ -74,7 +91,7 @@ function sharesState(one: BoundClaim, other: BoundClaim): boolean {
 }
 
 /** One key named twice is charged both costs. */
-function merge(one: BoundClaim, other: BoundClaim): BoundClaim {
+function merge(one: EntryClaim, other: EntryClaim): EntryClaim {
   if (one.limitSet === other.limitSet) return { ...one, cost: one.cost + other.cost };
   const message = `Two entries count one key under the name "${one.limitSet.name}" with different limiters or limits. Give each limiter its own name.`;
   throw new HeadgateError('SHARED_STATE', message, { option: 'entries' });

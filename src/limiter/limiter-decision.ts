@@ -107,8 +107,15 @@ export class LimiterDecision implements Decision {
     const enforced = parts.some(isShadow) ? parts.filter((part) => !isShadow(part)) : parts;
     if (parts.length === 1 && enforced.length === 1) return parts[0];
     const bound = enforced.length > 0 ? binding(enforced) : parts[0];
-    const whole = new LimiterDecision(bound.#limitSet, bound.#key, 0, false, bound.#at, UNLIMITED);
-    if (enforced.length > 0) whole.#adopt(bound, bound.reason);
+    const whole = new LimiterDecision(
+      bound.#limitSet,
+      bound.#key,
+      0,
+      false,
+      bound.#at,
+      enforced.length > 0 ? bound : UNLIMITED,
+    );
+    if (enforced.length > 0) whole.reason = bound.reason;
     whole.degraded = parts.some((part) => part.degraded);
     whole.#detail = { parts };
     return whole;
@@ -162,6 +169,11 @@ export class LimiterDecision implements Decision {
 
     const result = this.#detail?.result;
     if (result?.reservation !== undefined) return andThen(result.reservation.adjust(cost), isDone);
+    const { fastPath } = limitSet;
+    if (fastPath !== undefined && result === undefined) {
+      fastPath.adjust(this.#key, cost - charged, this.#at + this.resetAfterMs, fastPath.now());
+      return true;
+    }
     const clearAt = result === undefined ? [this.#at + this.resetAfterMs] : clearTimes(result);
     return andThen(limitSet.store.adjust({ limitSet, key: this.#key, cost: charged }, cost, clearAt), isDone);
   }

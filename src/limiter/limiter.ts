@@ -87,7 +87,8 @@ export class StoreLimiter implements Limiter {
     try {
       if (!this.listening) return toPromise(this.#wait(key, options));
       const startedAt = performance.now();
-      const announce = (decision: LimiterDecision): LimiterDecision => this.announce(decision, decision, startedAt, true);
+      const announce = (decision: LimiterDecision): LimiterDecision =>
+        this.announce(decision, decision, startedAt, true);
       return toPromise(andThen(this.#wait(key, options), announce));
     } catch (error) {
       return Promise.reject(error);
@@ -172,10 +173,15 @@ export class StoreLimiter implements Limiter {
   }
 
   #adjust(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {
-    return andThen(adjustAll(parts, cost), (adjusted) => {
-      if (adjusted) for (const { key } of parts) this.#queues.wake(key);
-      return adjusted;
-    });
+    const adjusting = adjustAll(parts, cost);
+    if (typeof adjusting === 'boolean') return adjusting && this.#wake(parts);
+    return adjusting.then((adjusted) => adjusted && this.#wake(parts));
+  }
+
+  /** Tells those who wait on the parts' keys that quota may have come back. */
+  #wake(parts: readonly LimiterDecision[]): true {
+    for (const { key } of parts) this.#queues.wake(key);
+    return true;
   }
 }
 

@@ -17,6 +17,13 @@ export interface Rows {
 /** A list up to this long is replaced rather than grown, since `push` reserves room for 16 more numbers. */
 export const SHORT_LIST = 17;
 
+/** How a key stands after a charge. */
+export interface Standing {
+  remaining: number;
+  /** The wait until nothing is used. */
+  resetAfterMs: number;
+}
+
 /** What a shared store said of a key under one limit. */
 export interface Observation {
   /** The units that count against the limit, above 0. */
@@ -55,6 +62,14 @@ export abstract class Algorithm {
 
   /** Adds `cost`, above 0, whether or not it fits. Returns the wait until nothing is used. */
   abstract charge(rows: Rows, row: number, now: number, cost: number): number;
+
+  /**
+   * `used` and `charge` in one step, for the usual call: one that fits and does not make the row larger. It writes the
+   * outcome to `standing`. For any other call it does nothing and returns false, as an algorithm may for every call.
+   */
+  chargeInPlace(_rows: Rows, _row: number, _now: number, _cost: number, _standing: Standing): boolean {
+    return false;
+  }
 
   /** The wait until at most `units` are used. Only asked while more are. */
   abstract timeUntil(rows: Rows, row: number, now: number, units: number): number;

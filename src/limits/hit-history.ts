@@ -1,4 +1,4 @@
-import { Algorithm, type Observation, type Rows, SHORT_LIST } from './algorithm.js';
+import { Algorithm, type Observation, type Rows, SHORT_LIST, type Standing } from './algorithm.js';
 import type { SlidingLimit } from './limit.js';
 
 // Counts are running totals, so the units in any stretch of the history are one subtraction.
@@ -80,6 +80,24 @@ export abstract class HitHistory extends Algorithm {
 
   charge(rows: Rows, row: number, now: number, cost: number): number {
     return this.addHit(rows, row, now, now + this.holdMs, cost);
+  }
+
+  // The usual hit finds nothing expired, and joins the newest entry.
+  override chargeInPlace(rows: Rows, row: number, now: number, cost: number, standing: Standing): boolean {
+    const { cells } = rows;
+    const at = row * WIDTH;
+    const newest = cells[at + NEWEST_TIME];
+    const oldest = cells[at + OLDEST_TIME];
+    const total = cells[at + TOTAL] + cost;
+    const used = total - cells[at + TOTAL_DROPPED];
+    if (oldest <= now - this.windowMs || used > this.size || now < newest || this.holdMs > 0) return false;
+    if (now > newest && !this.joinsNewest(rows, row, now, cost)) return false;
+    if (oldest === newest) cells[at + OLDEST_TIME] = now;
+    cells[at + NEWEST_TIME] = now;
+    cells[at + TOTAL] = total;
+    standing.remaining = this.size - used;
+    standing.resetAfterMs = this.windowMs;
+    return true;
   }
 
   /** Adds a hit at `hitTime`, or at the newest entry's time if that is later. Returns the wait until nothing is used. */
@@ -304,7 +322,7 @@ export abstract class HitHistory extends Algorithm {
     if (list === undefined) {
       rows.setList(row, [FIRST_PAIR, time, total]);
     } else if (list.length < SHORT_LIST) {
-      rows.setList(row, list.concat([time, total]));
+      rows.setList(row, list.toSpliced(list.length, 0, time, total));
     } else {
       rows.listResized(list.length, list.push(time, total));
     }

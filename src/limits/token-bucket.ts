@@ -1,7 +1,7 @@
 import { parseRate } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
-import { Algorithm, type Observation, type Rows } from './algorithm.js';
+import { Algorithm, type Observation, type Rows, type Standing } from './algorithm.js';
 import { baseLimit, type Limit, type LimitOptions, MAX_UNITS, type TokenBucketLimit, toSizing } from './limit.js';
 
 /** Options of {@link tokenBucket}. */
@@ -76,6 +76,18 @@ export class TokenBucket extends Algorithm {
     const spent = this.spent(cells, at, now) + cost * this.ticksPerToken;
     this.write(cells, at, now, spent);
     return cells[at + TIME] - now + waitFor(spent, this.ticksPerMs);
+  }
+
+  override chargeInPlace({ cells }: Rows, row: number, now: number, cost: number, standing: Standing): boolean {
+    const at = row * WIDTH;
+    const before = this.spent(cells, at, now);
+    const remaining = this.size - Math.ceil(before / this.ticksPerToken) - cost;
+    if (remaining < 0 || now < cells[at + TIME]) return false;
+    const spent = before + cost * this.ticksPerToken;
+    this.write(cells, at, now, spent);
+    standing.remaining = remaining;
+    standing.resetAfterMs = waitFor(spent, this.ticksPerMs);
+    return true;
   }
 
   timeUntil({ cells }: Rows, row: number, now: number, units: number): number {

@@ -55,8 +55,14 @@ export interface Store {
 /** Decides on a limit set with a single limit. It allocates nothing: its own fields are the last call's result. */
 export interface FastPath extends Readonly<LimitResult> {
   readonly at: number;
+  /** The store's time. */
+  now(): number;
+  /** Whether `decide` would take the call at that time, and admit it. */
+  admits(key: string, cost: number, now: number): boolean;
   /** Returns false, having done nothing, when the call needs `Store.decide`. */
-  decide(key: string, cost: number, charge: boolean): boolean;
+  decide(key: string, cost: number, charge: boolean, now?: number): boolean;
+  /** `Store.adjust`, for a cost that has changed by `extra`. */
+  adjust(key: string, extra: number, clearAt: number, now: number): void;
 }
 
 /** A store in this process. It decides without a promise. */

@@ -62,7 +62,7 @@ test('keys keep their histories while a table grows large, and all its bytes com
   }
   expect(new Set(counter.table.keys()).size).toBe(17_000);
 
-  for (let call = 0; call < 20_000; call++) tables.makeRoom(100_000);
+  for (let call = 0; call < 20_000; call++) tables.makeRoom(100_000 + call);
   expect(tables.usage).toMatchObject({ keys: 0, bytes: 0, pages: [] });
   counter.measure('early0', 1, true, 100_000);
   expect([counter.remaining, [...counter.table.keys()]]).toEqual([9, ['early0']]);

@@ -77,9 +77,6 @@ function lockOut(claim: Claim, { penalties }: State, refusal: StoreResult): Stor
 function adjust({ claims: [claim], cost, clearAt }: AdjustCall, { counters, penalties }: State, now: number): void {
   const { limitSet, key } = claim;
   const extra = cost - claim.cost;
-  for (let index = 0; index < counters.length; index++) {
-    if (extra > 0) counters[index].charge(key, extra, now);
-    if (extra < 0) counters[index].refund(key, -extra, clearAt[index], now);
-  }
+  for (let index = 0; index < counters.length; index++) counters[index].adjust(key, extra, clearAt[index], now);
   if (limitSet.provisional && limitSet.lockoutMs.length > 0) penalties.settle(claim, now);
 }

@@ -22,19 +22,22 @@ export class Counter implements LimitResult {
 
   /** Works out the result for `cost`, having charged it if it fits and `charge` is set. */
   measure(key: string, cost: number, charge: boolean, now: number): void {
-    // This calls the algorithm directly, not through `used` and `charge`, so that V8 compiles an admission as one piece.
+    this.measureRow(this.table.find(key), key, cost, charge, now);
+  }
+
+  /** `measure`, for a key whose row has just been looked for. `found` is that row, or -1. */
+  protected measureRow(found: number, key: string, cost: number, charge: boolean, now: number): void {
     const { algorithm, table, limit } = this;
-    let row = table.find(key);
-    const used = row < 0 ? 0 : algorithm.used(table.rows, row, now);
+    const used = this.used(found, now);
     const needed = this.roomNeeded(key, cost);
     if (charge && cost > 0 && used + needed <= limit) {
-      if (row < 0) row = table.add(key, now);
+      const row = found < 0 ? table.add(key, now) : found;
       this.remaining = limit - used - cost;
       this.retryAfterMs = 0;
       this.resetAfterMs = algorithm.charge(table.rows, row, now, cost);
       table.onCharged?.(now);
     } else {
-      this.inspect(row, used, needed, now);
+      this.inspect(found, used, needed, now);
     }
   }
 
@@ -52,10 +55,11 @@ export class Counter implements LimitResult {
     return now + resetAfterMs;
   }
 
-  /** Gives back `units` of the charge that clears at `clearAt`. */
-  refund(key: string, units: number, clearAt: number, now: number): void {
-    const row = this.table.find(key);
-    if (row >= 0) this.algorithm.refund(this.table.rows, row, now, units, clearAt);
+  /** Charges `extra` more units. If that is below 0, it gives units of the charge that clears at `clearAt` back. */
+  adjust(key: string, extra: number, clearAt: number, now: number): void {
+    if (extra > 0) this.charge(key, extra, now);
+    const row = extra < 0 ? this.table.find(key) : -1;
+    if (row >= 0) this.algorithm.refund(this.table.rows, row, now, -extra, clearAt);
   }
 
   /** Adds an earlier charge. In the result, `resetAfterMs` is that charge's own, and 0 if it no longer counts. */

@@ -55,12 +55,28 @@ class MemoryCounter extends Counter implements FastPath {
     super(algorithm, table);
   }
 
-  decide(key: string, cost: number, charge: boolean): boolean {
-    if (this.tables.hasPenalties && this.penalties.table.find(key) >= 0) return false;
-    const now = this.tables.clock();
+  now(): number {
+    return this.tables.clock();
+  }
+
+  admits(key: string, cost: number, now: number): boolean {
+    return !this.hasPenalty(key) && this.fits(key, cost, now);
+  }
+
+  decide(key: string, cost: number, charge: boolean, now = this.tables.clock()): boolean {
+    if (this.tables.hasPenalties && this.hasPenalty(key)) return false;
+    const { algorithm, table } = this;
+    const row = table.find(key);
     this.at = now;
-    this.measure(key, cost, charge, now);
+    // The single step saves a fifth of a call: V8 can inline it, and it reads each cell once.
+    if (charge && row >= 0 && cost > 0 && algorithm.chargeInPlace(table.rows, row, now, cost, this))
+      this.retryAfterMs = 0;
+    else this.measureRow(row, key, cost, charge, now);
     return true;
+  }
+
+  private hasPenalty(key: string): boolean {
+    return this.penalties.table.find(key) >= 0;
   }
 }
 

@@ -11,6 +11,8 @@ const MAX_BYTES = 240 * 2 ** 20;
 const KEYS_BETWEEN_SWEEPS = 64;
 const ROWS_A_SWEEP = 128;
 const ROWS_BEFORE_EVICTING = 16;
+/** Without a rest, a key whose charges are all refunded would lose its row and get a new one on most calls. */
+const REST_AFTER_LAP_MS = 1000;
 
 /** An idle store gives memory back on a timer, in slices of about a millisecond. A small one has no timer. */
 const IDLE_SWEEP = { leastKeys: 1024, rows: 2048, whileFindingMs: 20, otherwiseMs: 2000 };
@@ -27,6 +29,7 @@ export class Tables {
   private readonly sweeper = this.sweepForEver();
   private sweepTime = 0;
   private sweepRowsLeft = 0;
+  private lapEndedAt = -Infinity;
 
   constructor(
     private readonly maxKeys: number,
@@ -55,7 +58,7 @@ export class Tables {
   makeRoom(now: number): void {
     if (--this.keysUntilSweep === 0) {
       this.keysUntilSweep = KEYS_BETWEEN_SWEEPS;
-      this.sweep(now, ROWS_A_SWEEP);
+      if (Math.abs(now - this.lapEndedAt) >= REST_AFTER_LAP_MS) this.sweep(now, ROWS_A_SWEEP);
       this.sweepWhenIdle(IDLE_SWEEP.otherwiseMs);
     }
     while (this.usage.keys >= this.maxKeys && this.free(now));
@@ -100,6 +103,7 @@ export class Tables {
         }
         page.owner.retireIfEmpty();
       }
+      this.lapEndedAt = this.sweepTime;
       yield;
     }
   }
