@@ -98,7 +98,7 @@ const HOURLY_LIMITS: [name: string, limit: LimitSpec, atMost?: number][] = [
 /** The refusals of a job that runs every hour for a day. No hour holds more than 800 of its calls, so each is false. */
 function falseRefusals(limit: LimitSpec): number {
   let now = 0;
-  const limiter = createLimiter({ limit, store: memoryStore({ clock: () => now }) });
+  const limiter = createLimiter({ name: 'job', limit, store: memoryStore({ clock: () => now }) });
   let refused = 0;
   for (let hour = 0; hour < HOURS; hour++) {
     for (let call = 0; call < JOB.calls; call++) {

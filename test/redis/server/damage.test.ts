@@ -96,7 +96,7 @@ test.each([
   await expectContained({ limit, commands: fc.constant(['SET', packed(numbers)]), part: limit.stateId });
 });
 
-test.each(Object.entries(damage(40)))('a guard with %s spoils no other call', async (_kind, commands) => {
+test.each(Object.entries(damage(40)))('a penalty with %s spoils no other call', async (_kind, commands) => {
   await expectContained({ limit: '10/1h', commands, part: 'guard', lockoutMs: [1000, 5000] });
 });
 

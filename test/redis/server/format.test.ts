@@ -79,7 +79,7 @@ describe('version 1', () => {
     },
   );
 
-  test('guards are read: a block, and an offence that makes the next lockout longer', async () => {
+  test('penalties are read: a block, and an offence that makes the next lockout longer', async () => {
     const { limiter, guess } = await restore();
     expect(await limiter('10/1m').consume('bob')).toMatchObject({ reason: 'blocked', retryAfterMs: 50_000 });
     expect(await guess('cat')).toMatchObject({ reason: 'blocked', retryAfterMs: 50_000 });
@@ -144,6 +144,21 @@ describe('every key has a TTL', () => {
       }
     },
   );
+
+  test('that a burst on a slow bucket seldom renews', async () => {
+    const { limiter, client } = await open();
+    const api = limiter(tokenBucket({ capacity: 1000, refill: '1/1m' }));
+    const writesInPlace = async () =>
+      Number(/cmdstat_setrange:calls=(\d+)/.exec(await client.info('commandstats'))?.[1] ?? 0);
+    await api.consume('ann', { cost: 500 });
+    const before = await writesInPlace();
+    for (let hit = 0; hit < 100; hit++) {
+      const { at, resetAfterMs } = await api.consume('ann');
+      const ttl = await client.pttl('headgate:v1:api:b60000:ann');
+      expect(Date.now() + ttl).toBeGreaterThanOrEqual(at + resetAfterMs);
+    }
+    expect((await writesInPlace()) - before).toBeGreaterThan(90);
+  });
 
   test('after blocks, lockouts and refunds of everything', async () => {
     const { limiter, client, guess } = await open();

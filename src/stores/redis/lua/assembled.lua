@@ -149,14 +149,14 @@ while batch[run] do
         end
         nextUse = nextUse + 1
         local i = uses and uses[nextUse] or nextUse
-        local used, wasClearAt, tail, time, spent
+        local used, wasClearAt, tail, time, spent, keptUntil
         do
           local state = heads[i]
           time, spent = now, 0
           if state and #state == 24 then
-            local written, missing, fullAt = unpackBytes('<ddd', state)
+            local written, missing, wasKeptUntil = unpackBytes('<ddd', state)
             if written % 1 == 0 and written < 140737488355328 and missing >= 0 and missing < 1e40 then
-              spent, wasClearAt = scale == 1 and missing or floor(missing * scale + 0.5), fullAt
+              spent, wasClearAt = scale == 1 and missing or floor(missing * scale + 0.5), wasKeptUntil
               if now > written then spent = spent - (now - written) * ticksPerMs else time = written end
               if spent < 0 then spent = 0 end
             end
@@ -169,14 +169,23 @@ while batch[run] do
           spent = spent + cost * ticksPerToken
           local waitMs = ceil(spent / ticksPerMs)
           local clearAt = time + (waitMs < 1000000000000000 and waitMs or 1000000000000000)
-          local head = packBytes('<ddd', time, spent / scale, clearAt)
-          heads[i] = head
-          if not wasClearAt then
-            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-          elseif tail then
-            tails[i] = tail
+          keptUntil = clearAt
+          if ticksPerToken >= ticksPerMs * ttlStep / 2 and waitMs > 64 * ttlStep then
+            local fillMs = size * ticksPerToken / ticksPerMs
+            local latest = clearAt + floor(min(clearAt - time, fillMs) / 16)
+            keptUntil = wasClearAt and wasClearAt >= clearAt and wasClearAt <= latest and wasClearAt or latest
+          end
+          local head = packBytes('<ddd', time, spent / scale, keptUntil)
+          do
+            local clearAt = keptUntil
+            heads[i] = head
+            if not wasClearAt then
+              tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+            elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+              tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+            elseif tail then
+              tails[i] = tail
+            end
           end
           reply[replyLength + 1] = remaining
           reply[replyLength + 2] = clearAt - now
@@ -677,7 +686,7 @@ while batch[run] do
             local ticksPerMs = batch[limitAt + 3]
             local scale = batch[limitAt + 4]
             local ttlStep = ticksPerToken / scale > 8000 and ticksPerToken / scale / 8 or 1000
-            local used, wasClearAt, tail, time, spent
+            local used, wasClearAt, tail, time, spent, keptUntil
             local i
             local counter = {size = size, length = 5, keyIndex = 0, used = 0}
 
@@ -686,9 +695,9 @@ while batch[run] do
               local state = heads[i]
               time, spent = now, 0
               if state and #state == 24 then
-                local written, missing, fullAt = unpackBytes('<ddd', state)
+                local written, missing, wasKeptUntil = unpackBytes('<ddd', state)
                 if written % 1 == 0 and written < 140737488355328 and missing >= 0 and missing < 1e40 then
-                  spent, wasClearAt = scale == 1 and missing or floor(missing * scale + 0.5), fullAt
+                  spent, wasClearAt = scale == 1 and missing or floor(missing * scale + 0.5), wasKeptUntil
                   if now > written then spent = spent - (now - written) * ticksPerMs else time = written end
                   if spent < 0 then spent = 0 end
                 end
@@ -698,13 +707,16 @@ while batch[run] do
             end
 
             local function save(clearAt, head)
-              heads[i] = head
-              if not wasClearAt then
-                tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
-              elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
-                tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
-              elseif tail then
-                tails[i] = tail
+              do
+                local clearAt = keptUntil
+                heads[i] = head
+                if not wasClearAt then
+                  tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+                elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+                  tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+                elseif tail then
+                  tails[i] = tail
+                end
               end
             end
 
@@ -712,7 +724,13 @@ while batch[run] do
               spent = spent + cost * ticksPerToken
               local waitMs = ceil(spent / ticksPerMs)
               local clearAt = time + (waitMs < 1000000000000000 and waitMs or 1000000000000000)
-              local head = packBytes('<ddd', time, spent / scale, clearAt)
+              keptUntil = clearAt
+              if ticksPerToken >= ticksPerMs * ttlStep / 2 and waitMs > 64 * ttlStep then
+                local fillMs = size * ticksPerToken / ticksPerMs
+                local latest = clearAt + floor(min(clearAt - time, fillMs) / 16)
+                keptUntil = wasClearAt and wasClearAt >= clearAt and wasClearAt <= latest and wasClearAt or latest
+              end
+              local head = packBytes('<ddd', time, spent / scale, keptUntil)
               save(clearAt, head)
             end
 
@@ -725,7 +743,13 @@ while batch[run] do
               spent = max(0, spent + ticks)
               local waitMs = ceil(spent / ticksPerMs)
               local clearAt = time + (waitMs < 1000000000000000 and waitMs or 1000000000000000)
-              local head = packBytes('<ddd', time, spent / scale, clearAt)
+              keptUntil = clearAt
+              if ticksPerToken >= ticksPerMs * ttlStep / 2 and waitMs > 64 * ttlStep then
+                local fillMs = size * ticksPerToken / ticksPerMs
+                local latest = clearAt + floor(min(clearAt - time, fillMs) / 16)
+                keptUntil = wasClearAt and wasClearAt >= clearAt and wasClearAt <= latest and wasClearAt or latest
+              end
+              local head = packBytes('<ddd', time, spent / scale, keptUntil)
               save(clearAt, head)
             end
 
