@@ -7,11 +7,14 @@ export type { Key } from './limiter/input.js';
 export { createLimiter } from './limiter/limiter.js';
 export type {
   Attempt,
+  BlocksOptions,
   CallOptions,
   DecisionEvent,
+  KeyBlock,
   Limiter,
   LimiterEvents,
   LimiterOptions,
+  SettleEvent,
   WaitOptions,
 } from './limiter/types.js';
 export { type CalendarQuotaOptions, calendarQuota } from './limits/calendar-quota.js';

@@ -25,6 +25,11 @@ export class Emitter<Events> {
     return () => this.#replace(name, (listeners) => listeners.filter((each) => each !== added));
   }
 
+  /** Whether anybody listens for one event. */
+  has(name: keyof Events): boolean {
+    return this.listening && this.#listeners.has(name);
+  }
+
   emit<Name extends keyof Events>(name: Name, event: Events[Name]): void {
     const listeners = this.#listeners.get(name);
     if (listeners === undefined) return;

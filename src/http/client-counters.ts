@@ -35,7 +35,7 @@ function isLongForm<Req>(given: Id | Subject<Req>): given is Subject<Req> {
 export class ClientCounters<Req, Res> {
   private constructor(
     private readonly rule: Rule<Req, Res>,
-    private readonly keys: readonly string[],
+    readonly keys: readonly string[],
     private readonly tier: Tier<Req>,
     /** Undefined if the limit is a function and the subject does not say what it gives. */
     private readonly limits: RuleLimits | undefined,
@@ -91,7 +91,8 @@ export class ClientCounters<Req, Res> {
   }
 }
 
-function clientOf<Req>({ key, id, address, client }: Subject<Req>, settings: ContextSettings<Req>): string {
+/** The client that a subject names, unless it is a request. */
+export function clientOf<Req>({ key, id, address, client }: Subject<Req>, settings: ContextSettings<Req>): string {
   if (key !== undefined) return keyClient(toText('key', key));
   if (id !== undefined) return idClient(toText('id', id));
   if (client !== undefined) return toText('client', client);
@@ -101,9 +102,14 @@ function clientOf<Req>({ key, id, address, client }: Subject<Req>, settings: Con
   throw invalid('INVALID_KEY', 'address', address, 'Pass an IPv4 or IPv6 address.');
 }
 
-function routesOf<Req, Res>({ name, per, scope }: Rule<Req, Res>, { reader }: ContextSettings<Req>): string[] {
-  const listed = reader.route === undefined || scope.paths?.every(({ open }) => !open);
-  if (listed || !per.includes('route')) return scope.paths?.map(({ text }) => text) ?? [ANY_ROUTE];
+/** Whether a client's counters under the rule can be named without knowing which routes it has called. */
+export function hasKnownRoutes<Req, Res>({ per, scope }: Rule<Req, Res>, { reader }: ContextSettings<Req>): boolean {
+  return !per.includes('route') || reader.route === undefined || scope.paths?.every(({ open }) => !open) === true;
+}
+
+function routesOf<Req, Res>(rule: Rule<Req, Res>, settings: ContextSettings<Req>): string[] {
+  const { name, scope } = rule;
+  if (hasKnownRoutes(rule, settings)) return scope.paths?.map(({ text }) => text) ?? [ANY_ROUTE];
   const message = `Rule ${show(name)} counts each of the framework's routes apart. Pass the subject's \`route\`, such as '/users/:id'.`;
   throw new HeadgateError('INVALID_OPTION', message, { option: 'route' });
 }

@@ -1,5 +1,6 @@
 import type { Duration } from '../common/duration.js';
 import type { Listener } from '../common/emitter.js';
+import type { BlocksOptions } from '../limiter/types.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { Store } from '../stores/store.js';
 import type { RateLimitEvents } from './events.js';
@@ -28,6 +29,15 @@ export interface Subject<Req = unknown> {
   limit?: LimitSpec;
 }
 
+/** A block or a lockout that is in force. */
+export interface ClientBlock {
+  readonly rule: string;
+  /** The client as events show it. Pass it to `unblock` as `{ client }`. */
+  readonly client: string;
+  /** How much longer it lasts. */
+  readonly retryAfterMs: number;
+}
+
 /** A decision that charged nothing, and so has nothing to settle. */
 export type PeekDecision = Omit<HttpDecision, 'settle'>;
 
@@ -43,6 +53,10 @@ export interface Controls<Req = never> {
   reset(rule: string, subject: Id | Subject<Req>): Promise<void>;
   /** Refuses a client under the rule for a time. Rejects while the store is unreachable. */
   block(rule: string, subject: Id | Subject<Req>, duration: Duration): Promise<void>;
+  /** Lifts a client's block under the rule, and forgets its offences. Its usage stays. */
+  unblock(rule: string, subject: Id | Subject<Req>): Promise<void>;
+  /** The blocks and lockouts in force under the middleware's rules, whichever process made them, the longest first. */
+  blocks(options?: BlocksOptions): Promise<ClientBlock[]>;
   /** Adds a listener, and returns the function that removes it. A listener that throws fails no request. */
   on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void;
   /** The middleware's name and rules, as data. */
@@ -59,6 +73,8 @@ export function withControls<Handler extends object, Req>(
     peek: engine.peek.bind(engine),
     reset: engine.reset.bind(engine),
     block: engine.block.bind(engine),
+    unblock: engine.unblock.bind(engine),
+    blocks: engine.blocks.bind(engine),
     on: engine.on.bind(engine),
     describe: engine.describe.bind(engine),
   };

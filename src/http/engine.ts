@@ -1,14 +1,17 @@
 import { type Duration, parseDuration } from '../common/duration.js';
-import { Emitter, type Listener } from '../common/emitter.js';
+import type { Emitter, Listener } from '../common/emitter.js';
 import { invalid, show } from '../common/errors.js';
 import { listen } from '../common/listen.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
+import { MAX_BLOCKS, unblock } from '../limiter/blocks.js';
 import { decideAll } from '../limiter/decide.js';
 import type { LimiterDecision } from '../limiter/limiter-decision.js';
+import type { BlocksOptions } from '../limiter/types.js';
 import type { Store } from '../stores/store.js';
+import { byClient, ruleBlocks } from './blocks.js';
 import { type Claims, claimOfRule, isRejection, resolveClaims } from './claims.js';
-import { ClientCounters, toSubject } from './client-counters.js';
-import type { Controls, PeekDecision, Subject } from './controls.js';
+import { ClientCounters, clientOf, hasKnownRoutes, toSubject } from './client-counters.js';
+import type { ClientBlock, Controls, PeekDecision, Subject } from './controls.js';
 import { LazyRequestEvent, type RateLimitEvents } from './events.js';
 import type { Reader } from './reader.js';
 import { LazyContext } from './request-context.js';
@@ -19,8 +22,6 @@ import type { RulePart } from './rules/part.js';
 import type { Rule, RuleClaim } from './rules/rule.js';
 import { type EngineSettings, toSettings, withRules } from './settings.js';
 import type { Id, RateLimitOptions } from './types.js';
-
-const OWN_EVENTS = ['decision', 'refusal', 'shadow'] as const;
 
 /** Shorter than the longest name of a rule, to leave room for a number after it. */
 const MAX_ROUTE_NAME_LENGTH = 190;
@@ -57,7 +58,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   constructor(settings: EngineSettings<Req, Res>, parent?: Engine<Req, Res>) {
     this.store = settings.store;
     this.#settings = settings;
-    this.#events = parent === undefined ? new Emitter(OWN_EVENTS) : parent.#events;
+    this.#events = settings.events;
     this.#rules = parent === undefined ? new Map() : parent.#rules;
     for (const rule of settings.ruleSet.rules) this.#rules.set(rule.name, rule);
   }
@@ -152,6 +153,26 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     await (await this.#counters(rule, subject)).block(parseDuration('duration', duration));
   }
 
+  async unblock(name: string, given: Id | Subject<Req>): Promise<void> {
+    const rule = this.#rule(name);
+    const subject = toSubject(rule, given);
+    const isOneClient = subject.request === undefined && subject.method === undefined && subject.route === undefined;
+    const keys = new Set<string>();
+    if (isOneClient && rule.per.length > 0) {
+      // Only the store knows which routes the client has called.
+      const client = clientOf(subject, this.#settings);
+      for (const block of await ruleBlocks(this.store, [rule], { max: MAX_BLOCKS }))
+        if (block.client === client) keys.add(block.key);
+    }
+    if (!isOneClient || hasKnownRoutes(rule, this.#settings))
+      for (const key of (await this.#counters(name, given)).keys) keys.add(key);
+    await Promise.all([...keys].map((key) => unblock(rule.limitSetFor, key)));
+  }
+
+  async blocks(options?: BlocksOptions): Promise<ClientBlock[]> {
+    return byClient(await ruleBlocks(this.store, [...this.#rules.values()], options));
+  }
+
   on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void {
     return listen(this.#events, this.store, name, listener);
   }
@@ -164,11 +185,14 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return new Engine(withRules(settings, rules), this);
   }
 
-  async #counters(name: string, given: Id | Subject<Req>): Promise<ClientCounters<Req, Res>> {
+  #rule(name: string): Rule<Req, Res> {
     const rule = this.#rules.get(name);
-    if (rule === undefined) {
-      throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#rules.keys()].map(show).join(', ')}.`);
-    }
+    if (rule !== undefined) return rule;
+    throw invalid('UNKNOWN_RULE', 'rule', name, `Pass one of: ${[...this.#rules.keys()].map(show).join(', ')}.`);
+  }
+
+  async #counters(name: string, given: Id | Subject<Req>): Promise<ClientCounters<Req, Res>> {
+    const rule = this.#rule(name);
     const subject = toSubject(rule, given);
     if (subject.request === undefined) return ClientCounters.of(rule, subject, this.#settings);
     const context = new LazyContext(this.#settings, subject.request);

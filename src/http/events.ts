@@ -1,3 +1,4 @@
+import type { SettleEvent } from '../limiter/types.js';
 import type { StoreEvents } from '../stores/store.js';
 import type { LazyContext } from './request-context.js';
 import type { RequestDecision } from './request-decision.js';
@@ -35,6 +36,15 @@ export interface RequestEvent {
   readonly durationMs: number;
 }
 
+/** The settlement of one rule's charge, as listeners hear of it. */
+export interface RuleSettleEvent extends SettleEvent {
+  readonly rule: string;
+  /** Who the rule counted. */
+  readonly client: string;
+  /** The caller's id, if `identify` gave one. */
+  readonly id: string | undefined;
+}
+
 /** What a middleware's listeners hear: its own decisions, and its store's events. */
 export interface RateLimitEvents extends StoreEvents {
   /** Every request that a rule applied to, or `refuse`. */
@@ -43,6 +53,8 @@ export interface RateLimitEvents extends StoreEvents {
   refusal: RequestEvent;
   /** Those that a shadow rule would have refused. */
   shadow: RequestEvent;
+  /** Each rule's charge that a handler has settled. */
+  settle: RuleSettleEvent;
 }
 
 /** The event for a decision. Most fields are getters, so that a listener pays only for what it reads. */

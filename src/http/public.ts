@@ -1,7 +1,7 @@
 // What every adapter exports besides its own `rateLimit`.
 
-export type { Controls, PeekDecision, Subject } from './controls.js';
-export type { RateLimitEvents, RequestEvent, RuleResult } from './events.js';
+export type { ClientBlock, Controls, PeekDecision, Subject } from './controls.js';
+export type { RateLimitEvents, RequestEvent, RuleResult, RuleSettleEvent } from './events.js';
 export { addressKey } from './identity/address.js';
 export { type ApiKeysOptions, apiKeys } from './identity/api-keys.js';
 export type { HeaderStyle } from './response/headers.js';

@@ -28,6 +28,7 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
   declare readonly allowed: boolean;
   declare readonly limit: number;
   declare readonly remaining: number;
+  declare readonly used: number;
   declare readonly retryAfterMs: number;
   declare readonly resetAfterMs: number;
   declare readonly reason: Reason | undefined;
@@ -56,6 +57,7 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     this.allowed = whole.allowed;
     this.limit = whole.limit;
     this.remaining = whole.remaining;
+    this.used = whole.used;
     this.retryAfterMs = whole.retryAfterMs;
     this.resetAfterMs = whole.resetAfterMs;
     this.reason = whole.reason;
@@ -76,6 +78,10 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
   get limits(): LimitStatus[] {
     const parts = this.stack.flatMap(({ enforcedParts }) => enforcedParts);
     return parts.flatMap(({ claim, decision }) => namedLimits(decision, claim.policyHeader));
+  }
+
+  get soft(): true | undefined {
+    return this.#bindingPart?.decision.soft;
   }
 
   /** The status of a refusal, or 200. */
@@ -128,7 +134,9 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
 
   /** What each rule charged. A refused request has no charges. */
   get charges(): readonly Charge<Req, Res>[] {
-    this.#charges ??= this.allowed ? this.#parts.map((part) => new Charge(this.#context, part)) : [];
+    this.#charges ??= this.allowed
+      ? this.#parts.map((part) => new Charge(this.#settings.events, this.#context, part))
+      : [];
     return this.#charges;
   }
 

@@ -1,7 +1,9 @@
+import { Emitter } from '../common/emitter.js';
 import { HeadgateError, invalid } from '../common/errors.js';
 import { checkOptions } from '../common/options.js';
 import { toNamedStore, toPolicy } from '../limiter/limit-set.js';
 import type { Store } from '../stores/store.js';
+import type { RateLimitEvents } from './events.js';
 import { type RequestTest, toExempt, toRefused } from './identity/access-lists.js';
 import { addressKeyer } from './identity/address.js';
 import { addressFinder, missingAddress } from './identity/proxy.js';
@@ -35,6 +37,7 @@ export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
   readonly id: symbol;
   readonly name: string;
   readonly store: Store;
+  readonly events: Emitter<RateLimitEvents>;
   readonly ruleSet: RuleSet<Req, Res>;
   /** Whether there is an `identify`, a `skip`, or a rule with a function that reads the request. */
   readonly hasCallbacks: boolean;
@@ -67,6 +70,7 @@ export function toSettings<Req, Res>(
     id: Symbol(name),
     name,
     store,
+    events: new Emitter<RateLimitEvents>(['decision', 'refusal', 'shadow', 'settle']),
     reader,
     toRules,
     styles: toHeaderStyles(options.headers),

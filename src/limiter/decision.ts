@@ -8,10 +8,14 @@ export interface Status {
   readonly limit: number;
   /** The whole units left after this call, never below 0. */
   readonly remaining: number;
+  /** The units used, this call included. It is the true figure also past the limit, and while the key is blocked. */
+  readonly used: number;
   /** 0 when allowed. Else the least wait after which the same call passes, or Infinity if it never can. */
   readonly retryAfterMs: number;
   /** The wait until `remaining` is back at `limit`. */
   readonly resetAfterMs: number;
+  /** True for a limit that never refuses. */
+  readonly soft?: boolean;
 }
 
 /** One limit's part in a decision. It is `allowed` if the call fitted it, even where another refused. */
@@ -23,7 +27,7 @@ export interface LimitStatus extends Status {
 
 /**
  * The answer to a call. With several limits it describes the binding one: the longest wait if refused,
- * else the fewest left. Pass this very object, not a copy, to `refund` or `settle`.
+ * else the fewest left of those that are not soft. Pass this very object, not a copy, to `refund` or `settle`.
  */
 export interface Decision extends Status {
   /** Set on a refusal. */
@@ -40,10 +44,11 @@ export interface Decision extends Status {
 export function binds(one: Status, other: Status): boolean {
   if (one.allowed !== other.allowed) return other.allowed;
   if (one.retryAfterMs !== other.retryAfterMs) return one.retryAfterMs > other.retryAfterMs;
+  if (one.soft !== other.soft) return other.soft === true;
   return one.remaining === other.remaining ? one.resetAfterMs > other.resetAfterMs : one.remaining < other.remaining;
 }
 
 /** The first of those that constrain the caller most. There must be at least one. */
-export function binding<Each extends Status>(standings: readonly Each[]): Each {
-  return standings.reduce((most, each) => (binds(each, most) ? each : most));
+export function binding<Each extends Status>(statuses: readonly Each[]): Each {
+  return statuses.reduce((most, each) => (binds(each, most) ? each : most));
 }

@@ -1,6 +1,7 @@
 import { brand } from '../common/brand.js';
 import { isNot } from '../common/errors.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
+import type { Limit } from '../limits/limit.js';
 import { clearTimes, type LimitResult, type StoreResult } from '../stores/call.js';
 import { binding, type Decision, type LimitStatus, type Reason, type Status } from './decision.js';
 import type { BoundClaim, BoundLimitSet } from './limit-set.js';
@@ -18,14 +19,17 @@ const isDone = (): boolean => true;
 const isShadow = ({ limitSet }: LimiterDecision): boolean => limitSet.shadow;
 
 /** A limit's result as callers see it: a block hides what is left, and so does a debt. */
-function statusOf({ limit, remaining, resetAfterMs, retryAfterMs }: LimitResult, blockedMs: number): Status {
-  return {
-    allowed: retryAfterMs === 0 && blockedMs === 0,
-    limit,
-    remaining: blockedMs > 0 ? 0 : Math.max(0, remaining),
-    retryAfterMs: Math.max(retryAfterMs, blockedMs),
-    resetAfterMs: Math.max(resetAfterMs, blockedMs),
+function statusOf({ size, soft }: Limit, result: LimitResult, blockedMs: number): Status {
+  const used = result.limit - result.remaining;
+  const status = {
+    allowed: result.retryAfterMs === 0 && blockedMs === 0,
+    limit: size,
+    remaining: blockedMs > 0 ? 0 : Math.max(0, Math.min(result.remaining, size - used)),
+    used,
+    retryAfterMs: Math.max(result.retryAfterMs, blockedMs),
+    resetAfterMs: Math.max(result.resetAfterMs, blockedMs),
   };
+  return soft ? { ...status, soft } : status;
 }
 
 function reasonFor({ retryAfterMs }: Status, { blockedMs, decidedBy }: StoreResult): Reason {
@@ -47,6 +51,7 @@ export class LimiterDecision implements Decision {
   declare allowed: boolean;
   declare limit: number;
   declare remaining: number;
+  declare used: number;
   declare retryAfterMs: number;
   declare resetAfterMs: number;
   declare reason: Reason | undefined;
@@ -72,6 +77,7 @@ export class LimiterDecision implements Decision {
     this.allowed = allowed;
     this.limit = result.limit;
     this.remaining = Math.max(remaining, 0);
+    this.used = result === UNLIMITED ? 0 : result.limit - remaining;
     this.retryAfterMs = retryAfterMs;
     this.resetAfterMs = result.resetAfterMs;
     this.reason = allowed ? undefined : retryAfterMs === Infinity ? 'cost-exceeds-limit' : 'limit';
@@ -92,11 +98,12 @@ export class LimiterDecision implements Decision {
   static of({ limitSet, key, cost }: BoundClaim, result: StoreResult): LimiterDecision {
     const { at, charged, blockedMs, limits, decidedBy, reservation } = result;
     const decision = new LimiterDecision(limitSet, key, cost, charged, at, limits[0]);
-    const isSimple = limits.length === 1 && blockedMs === 0 && decidedBy === undefined;
+    const isSimple =
+      limits.length === 1 && limits[0].limit === limitSet.limits[0].size && blockedMs === 0 && decidedBy === undefined;
     if (!isSimple || reservation !== undefined) decision.#detail = { result };
     if (isSimple) return decision;
 
-    const bound = binding(limits.map((limit) => statusOf(limit, blockedMs)));
+    const bound = binding(limits.map((each, index) => statusOf(limitSet.limits[index], each, blockedMs)));
     decision.#adopt(bound, bound.allowed ? undefined : reasonFor(bound, result));
     decision.degraded = decidedBy !== undefined;
     return decision;
@@ -107,15 +114,8 @@ export class LimiterDecision implements Decision {
     const enforced = parts.some(isShadow) ? parts.filter((part) => !isShadow(part)) : parts;
     if (parts.length === 1 && enforced.length === 1) return parts[0];
     const bound = enforced.length > 0 ? binding(enforced) : parts[0];
-    const whole = new LimiterDecision(
-      bound.#limitSet,
-      bound.#key,
-      0,
-      false,
-      bound.#at,
-      enforced.length > 0 ? bound : UNLIMITED,
-    );
-    if (enforced.length > 0) whole.reason = bound.reason;
+    const whole = new LimiterDecision(bound.#limitSet, bound.#key, 0, false, bound.#at, UNLIMITED);
+    if (enforced.length > 0) whole.#adopt(bound, bound.reason);
     whole.degraded = parts.some((part) => part.degraded);
     whole.#detail = { parts };
     return whole;
@@ -131,11 +131,25 @@ export class LimiterDecision implements Decision {
   get limits(): LimitStatus[] {
     const { parts, result } = this.#detail ?? {};
     if (parts !== undefined) return parts.flatMap((part) => (isShadow(part) ? [] : part.limits));
-    return this.#limitSet.limits.map(({ name = this.name, windowMs }, index) => {
-      const { allowed, limit, remaining, retryAfterMs, resetAfterMs } =
-        result === undefined ? this : statusOf(result.limits[index], result.blockedMs);
-      return { name, allowed, limit, remaining, retryAfterMs, resetAfterMs, windowMs };
+    return this.#limitSet.limits.map((limit, index) => {
+      const own = result?.limits[index] ?? {
+        limit: this.limit,
+        remaining: this.limit - this.used,
+        resetAfterMs: this.resetAfterMs,
+        retryAfterMs: this.retryAfterMs,
+      };
+      return {
+        name: limit.name ?? this.name,
+        ...statusOf(limit, own, result?.blockedMs ?? 0),
+        windowMs: limit.windowMs,
+      };
     });
+  }
+
+  /** True if none of its limits can refuse. */
+  get soft(): true | undefined {
+    const { limits } = this.#limitSet;
+    return (limits[0]?.soft && limits.every(({ soft }) => soft)) || undefined;
   }
 
   /** One decision for each claim, in order. A part is `allowed` if its own claim fitted, even where another refused. */
@@ -182,6 +196,7 @@ export class LimiterDecision implements Decision {
     this.allowed = from.allowed;
     this.limit = from.limit;
     this.remaining = from.remaining;
+    this.used = from.used;
     this.retryAfterMs = from.retryAfterMs;
     this.resetAfterMs = from.resetAfterMs;
     this.reason = reason;

@@ -6,12 +6,24 @@ import { listen } from '../common/listen.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { checkFunction, checkOptions, toFlag, wholeNumber } from '../common/options.js';
 import { isLocal, type Store } from '../stores/store.js';
+import { listBlocks, unblock } from './blocks.js';
 import { decideOne, toPromise } from './decide.js';
 import type { Decision } from './decision.js';
 import { type Key, toCost, toKey } from './input.js';
 import { type BoundLimitSet, type LimitSetFor, limitSetCache, toNamedStore, toPolicy } from './limit-set.js';
 import { LimiterDecision } from './limiter-decision.js';
-import type { Attempt, CallOptions, Limiter, LimiterEvents, LimiterOptions, WaitOptions } from './types.js';
+import { settlePart } from './settle.js';
+import type {
+  Attempt,
+  BlocksOptions,
+  CallOptions,
+  KeyBlock,
+  Limiter,
+  LimiterEvents,
+  LimiterOptions,
+  SettleEvent,
+  WaitOptions,
+} from './types.js';
 import { WaitQueues } from './wait/queues.js';
 
 /**
@@ -33,8 +45,8 @@ export function createLimiter(options: LimiterOptions): Limiter {
 }
 
 const CALL_OPTIONS = ['cost', 'limit'];
-const WAIT_OPTIONS = ['cost', 'maxWait', 'signal'];
-const OWN_EVENTS = ['decision', 'refusal'] as const;
+const WAIT_OPTIONS = [...CALL_OPTIONS, 'maxWait', 'signal'];
+const OWN_EVENTS = ['decision', 'refusal', 'settle'] as const;
 
 /** The `Limiter` over a store. What the interface does not list is for `consumeAll`. */
 export class StoreLimiter implements Limiter {
@@ -55,7 +67,7 @@ export class StoreLimiter implements Limiter {
     this.name = limitSet.name;
     this.store = limitSet.store;
     this.#limitSet = limitSet;
-    this.#queues = new WaitQueues(limitSet, maxQueue, (key, cost) => decideOne(limitSet, key, cost, true));
+    this.#queues = new WaitQueues(maxQueue);
   }
 
   get listening(): boolean {
@@ -96,19 +108,25 @@ export class StoreLimiter implements Limiter {
   }
 
   async refund(decision: Decision): Promise<boolean> {
-    return this.#adjust(LimiterDecision.from(decision).parts, 0);
+    return this.#adjust(LimiterDecision.from(decision).parts, refundPart);
   }
 
   async settle(decision: Decision, cost: number): Promise<boolean> {
     const { parts: all } = LimiterDecision.from(decision);
     const parts = all.length === 1 && all[0].name === this.name ? all : all.filter(({ name }) => name === this.name);
-    if (parts.length > 0) return this.#adjust(parts, toCost(cost));
-    throw invalid(
-      'INVALID_DECISION',
-      'decision',
-      decision,
-      `Settle it on the limiter that made it, "${decision.name}".`,
-    );
+    if (parts.length === 0) {
+      throw invalid(
+        'INVALID_DECISION',
+        'decision',
+        decision,
+        `Settle it on the limiter that made it, "${decision.name}".`,
+      );
+    }
+    toCost(cost);
+    const emit = this.#events.has('settle')
+      ? (event: SettleEvent): void => this.#events.emit('settle', event)
+      : undefined;
+    return this.#adjust(parts, (part) => settlePart(part, cost, emit));
   }
 
   async reset(key: Key, options: Pick<CallOptions, 'limit'> = {}): Promise<void> {
@@ -120,6 +138,16 @@ export class StoreLimiter implements Limiter {
 
   async block(key: Key, duration: Duration): Promise<void> {
     await this.store.block(this.#limitSet, toKey(key), parseDuration('duration', duration));
+  }
+
+  async unblock(key: Key): Promise<void> {
+    const stored = toKey(key);
+    await unblock(this.#limitSetFor, stored);
+    this.#queues.wake(stored);
+  }
+
+  async blocks(options?: BlocksOptions): Promise<KeyBlock[]> {
+    return (await listBlocks(this.store, [this.name], options)).map(({ key, retryAfterMs }) => ({ key, retryAfterMs }));
   }
 
   on<Name extends keyof LimiterEvents>(name: Name, listener: Listener<LimiterEvents[Name]>): () => void {
@@ -165,15 +193,15 @@ export class StoreLimiter implements Limiter {
   }
 
   #wait(key: Key, options: WaitOptions | undefined): MaybePromise<LimiterDecision> {
-    if (options === undefined) return this.#queues.wait(toKey(key), 1, Infinity, undefined);
+    if (options === undefined) return this.#queues.wait(this.#limitSet, toKey(key), 1, Infinity, undefined);
     checkOptions('wait', options, WAIT_OPTIONS);
     const { cost = 1, maxWait, signal } = options;
     const maxWaitMs = maxWait === undefined ? Infinity : parseDuration('maxWait', maxWait, 0);
-    return this.#queues.wait(toKey(key), toCost(cost), maxWaitMs, signal);
+    return this.#queues.wait(this.limitSetFor(options.limit), toKey(key), toCost(cost), maxWaitMs, signal);
   }
 
-  #adjust(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {
-    const adjusting = adjustAll(parts, cost);
+  #adjust(parts: readonly LimiterDecision[], adjust: Adjust): MaybePromise<boolean> {
+    const adjusting = adjustAll(parts, adjust);
     if (typeof adjusting === 'boolean') return adjusting && this.#wake(parts);
     return adjusting.then((adjusted) => adjusted && this.#wake(parts));
   }
@@ -185,8 +213,13 @@ export class StoreLimiter implements Limiter {
   }
 }
 
+/** Changes the charge of one part of a decision. False if it had none left. */
+type Adjust = (part: LimiterDecision) => MaybePromise<boolean>;
+
+const refundPart: Adjust = (part) => part.adjust(0);
+
 /** Adjusts several parts at once. True if any was adjusted. */
-function adjustAll(parts: readonly LimiterDecision[], cost: number): MaybePromise<boolean> {
-  if (parts.length === 1) return parts[0].adjust(cost);
-  return Promise.all(parts.map((part) => part.adjust(cost))).then((adjusted) => adjusted.includes(true));
+function adjustAll(parts: readonly LimiterDecision[], adjust: Adjust): MaybePromise<boolean> {
+  if (parts.length === 1) return adjust(parts[0]);
+  return Promise.all(parts.map(adjust)).then((adjusted) => adjusted.includes(true));
 }

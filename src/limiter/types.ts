@@ -3,7 +3,7 @@ import type { Listener } from '../common/emitter.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { StoreErrorPolicy } from '../stores/call.js';
 import type { Store, StoreEvents } from '../stores/store.js';
-import type { Decision } from './decision.js';
+import type { Decision, LimitStatus } from './decision.js';
 import type { Key } from './input.js';
 
 /** Options of `createLimiter`. */
@@ -31,9 +31,7 @@ export interface CallOptions {
 }
 
 /** Options of `wait`. */
-export interface WaitOptions {
-  /** A whole number from 0. 1 by default. */
-  cost?: number;
+export interface WaitOptions extends CallOptions {
   /** The longest wait to accept. Without it there is none. */
   maxWait?: Duration;
   /** Ends the wait: the call rejects with the signal's reason, and is not charged. */
@@ -56,10 +54,37 @@ export interface DecisionEvent {
   readonly waited: boolean;
 }
 
+/** A settlement, as listeners hear of it. */
+export interface SettleEvent {
+  /** The key as the store holds it. */
+  readonly key: string;
+  /** The true cost. */
+  readonly cost: number;
+  /** The key's limits, as they stand after the settlement. */
+  readonly limits: readonly LimitStatus[];
+  /** True if the store could not be asked, so that `limits` are this process's own estimate. */
+  readonly degraded: boolean;
+}
+
+/** Options of `blocks`. */
+export interface BlocksOptions {
+  /** The most blocks to give, up to 1,000,000. 1,000 by default. */
+  max?: number;
+}
+
+/** A block or a lockout that is in force. */
+export interface KeyBlock {
+  /** The key as the store holds it. */
+  readonly key: string;
+  /** How much longer it lasts. */
+  readonly retryAfterMs: number;
+}
+
 /** What a limiter's listeners hear: its own decisions, `peek`'s aside, and its store's events. */
 export interface LimiterEvents extends StoreEvents {
   decision: DecisionEvent;
   refusal: DecisionEvent;
+  settle: SettleEvent;
 }
 
 /** Decides whether calls may pass. A refusal is a value; only a wrong argument throws or rejects. */
@@ -90,6 +115,10 @@ export interface Limiter {
   reset(key: Key, options?: Pick<CallOptions, 'limit'>): Promise<void>;
   /** Refuses a key for a time; a longer block stays. Rejects while the store is unreachable. */
   block(key: Key, duration: Duration): Promise<void>;
+  /** Lifts a key's block and forgets its offences. Its usage stays. Rejects while the store is unreachable. */
+  unblock(key: Key): Promise<void>;
+  /** The blocks in force under this limiter's name, whichever process made them, the longest first. */
+  blocks(options?: BlocksOptions): Promise<KeyBlock[]>;
 
   /** Adds a listener, and returns the function that removes it. A listener that throws fails no call. */
   on<Name extends keyof LimiterEvents>(name: Name, listener: Listener<LimiterEvents[Name]>): () => void;

@@ -1,4 +1,4 @@
-import type { Limit } from './limit.js';
+import { capacityOf, type Limit } from './limit.js';
 
 /**
  * The state of many keys under one limit, a row each. Row `r` is the `width` cells from `r × width`.
@@ -48,13 +48,16 @@ export abstract class Algorithm {
   /** Cells in a row. */
   abstract readonly width: number;
   readonly size: number;
+  /** The units that may be used: `size`, unless the limit is soft. */
+  readonly capacity: number;
   readonly windowMs: number;
   /** Whether a full memory store must keep each row until it expires, even past the store's bounds. */
   readonly pinned: boolean = false;
 
-  constructor({ size, windowMs }: Limit) {
-    this.size = size;
-    this.windowMs = windowMs;
+  constructor(limit: Limit) {
+    this.size = limit.size;
+    this.capacity = capacityOf(limit);
+    this.windowMs = limit.windowMs;
   }
 
   /** The units that count against the limit now, rounded up. Above `size` in debt, or after a resize. */

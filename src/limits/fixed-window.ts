@@ -1,18 +1,30 @@
-import { oneOf } from '../common/options.js';
-import { baseLimit, type FixedWindowLimit, type Limit, type WindowOptions, windowSizing } from './limit.js';
+import { oneOf, toFlag } from '../common/options.js';
+import {
+  baseLimit,
+  type FixedWindowLimit,
+  type Limit,
+  type SoftOption,
+  type WindowOptions,
+  windowSizing,
+} from './limit.js';
 import { PeriodCounter } from './period-counter.js';
 
 /** Options of {@link fixedWindow}. */
-export interface FixedWindowOptions extends WindowOptions {
+export interface FixedWindowOptions extends WindowOptions, SoftOption {
   /** `'clock'` (the default) aligns windows to the epoch; `'first-hit'` opens one at the first admitted hit. */
   start?: 'clock' | 'first-hit';
 }
 
 /** One counter a window. The cheapest limit, but a client can spend two windows' quota around their boundary. */
 export function fixedWindow(options: FixedWindowOptions): Limit {
-  const sizing = windowSizing('fixedWindow', options, 'start');
+  const sizing = windowSizing('fixedWindow', options, 'start', 'soft');
   const start = oneOf('start', options.start ?? 'clock', ['clock', 'first-hit']);
-  return { ...baseLimit('fixed-window', sizing, `${start === 'clock' ? 'f' : 'h'}${sizing.windowMs}`), start };
+  const soft = toFlag('soft', options.soft);
+  return {
+    ...baseLimit('fixed-window', sizing, `${start === 'clock' ? 'f' : 'h'}${sizing.windowMs}`, soft ? 'soft' : ''),
+    start,
+    soft,
+  };
 }
 
 /** A period counter whose periods all have one length. */

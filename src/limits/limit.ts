@@ -10,6 +10,8 @@ interface BaseLimit {
   readonly size: number;
   /** Its window. For a bucket, the time to fill from empty; for a calendar quota, a period's usual length. */
   readonly windowMs: number;
+  /** It never refuses, and goes on counting past its size. */
+  readonly soft?: boolean;
   /** Limits of one limiter with equal ids share their count. The size is not part of it, so usage outlives a resize. */
   readonly stateId: string;
   /** Equal for limits that decide in the same way. Caches use it as a key. */
@@ -53,10 +55,24 @@ export type AlgorithmName = Limit['algorithm'];
 /** The largest limit, and the largest cost. */
 export const MAX_UNITS = 1e12;
 
+/** Far above any usage, and still an exact integer. */
+const SOFT_CAPACITY = 1e15;
+
+/** The size that a store enforces. To a store, a soft limit is one that is too large to reach. */
+export function capacityOf({ size, soft }: Limit): number {
+  return soft ? SOFT_CAPACITY : size;
+}
+
 /** Options that every limit takes. */
 export interface LimitOptions {
   /** Shown in decisions and headers. Needed when one limiter has two limits of the same algorithm and window. */
   name?: string;
+}
+
+/** The option of the limits that count by period. */
+export interface SoftOption {
+  /** Never refuses, and goes on counting. The overage is a decision's `used` less its `limit`. False by default. */
+  soft?: boolean;
 }
 
 /** Options of the limits that count in a window. */

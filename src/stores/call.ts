@@ -82,8 +82,9 @@ export type Call = DecideCall | AdjustCall | BackfillCall | ResetCall | BlockCal
 
 /** How one limit stands after a call. */
 export interface LimitResult {
+  /** The units that may be used. For a soft limit, that is far more than its size. */
   limit: number;
-  /** The limit less what is used. Below 0 in debt. */
+  /** `limit` less what is used. Below 0 in debt. */
   remaining: number;
   /** The wait until nothing is used. */
   resetAfterMs: number;
@@ -115,6 +116,15 @@ export interface StoreResult {
   /** The policy that decided, if the store could not. */
   readonly decidedBy?: StoreErrorPolicy;
   readonly reservation?: Reservation;
+}
+
+/** A block or a lockout that is in force. */
+export interface Block {
+  /** The name of the limit sets that it applies to. */
+  readonly name: string;
+  readonly key: string;
+  /** How much longer it lasts. */
+  readonly retryAfterMs: number;
 }
 
 /** Whether the result lets its own claim pass. */

@@ -1,7 +1,7 @@
 import type { Listener } from '../common/emitter.js';
 import type { HeadgateError } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
-import type { Claim, LimitResult, LimitSet, StoreResult } from './call.js';
+import type { Block, Claim, LimitResult, LimitSet, StoreResult } from './call.js';
 
 /** What a store's listeners hear. The memory store has nothing to tell. */
 export interface StoreEvents {
@@ -50,6 +50,8 @@ export interface Store {
   reset(limitSet: LimitSet, key: string): MaybePromise<void>;
   /** Refuses the key under the set's name, unless it is already blocked for longer. Rejects in an outage. */
   block(limitSet: LimitSet, key: string, durationMs: number): MaybePromise<void>;
+  /** The blocks in force under some names, a page at a time. A page may be empty. Rejects in an outage. */
+  blocks(names: readonly string[]): Iterable<readonly Block[]> | AsyncIterable<readonly Block[]>;
 }
 
 /** Decides on a limit set with a single limit. It allocates nothing: its own fields are the last call's result. */

@@ -119,7 +119,15 @@ describe('calls', () => {
     const limiter = createLimiter({ name: 'api', limit });
     const decision = limiter.consumeSync('secret');
     limiter.consumeSync('secret');
-    const standing = { allowed: true, limit: 2, remaining: 1, retryAfterMs: 0, resetAfterMs: 3_600_000, name: 'api' };
+    const standing = {
+      allowed: true,
+      limit: 2,
+      remaining: 1,
+      used: 1,
+      retryAfterMs: 0,
+      resetAfterMs: 3_600_000,
+      name: 'api',
+    };
     expect(JSON.parse(JSON.stringify(decision))).toEqual({ ...standing, degraded: false });
     expect(decision.limits).toEqual([{ ...standing, windowMs: 3_600_000 }]);
   });

@@ -12,7 +12,7 @@ export const PUBLIC_NAMES = {
     'slidingWindowLog',
     'tokenBucket',
   ],
-  'headgate/remote': ['ShardsChanged', 'applyBatch', 'remoteStore', 'rowKeysOf'],
+  'headgate/remote': ['ShardsChanged', 'applyBatch', 'blocksInRows', 'remoteStore', 'rowKeysOf'],
   'headgate/redis': ['redisStore'],
   'headgate/postgres': ['postgresStore'],
   'headgate/sqlite': ['sqliteStore'],

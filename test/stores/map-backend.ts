@@ -1,4 +1,4 @@
-import { applyBatch, type Backend, rowKeysOf } from '../../src/stores/remote/index.js';
+import { applyBatch, type Backend, blocksInRows, rowKeysOf } from '../../src/stores/remote/index.js';
 
 /** The smallest backend, written from the manual: its database is a Map. */
 export function mapBackend(rows = new Map(), now = Date.now): Backend {
@@ -13,5 +13,10 @@ export function mapBackend(rows = new Map(), now = Date.now): Backend {
       }
       return result;
     },
+    blocks: (query) =>
+      blocksInRows(query, (after, before, count) => {
+        const keys = [...rows.keys()].filter((key) => key > after && key < before).sort();
+        return { rows: keys.slice(0, count).map((key) => [key, rows.get(key).value]), time: now() };
+      }),
   };
 }

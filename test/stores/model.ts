@@ -22,10 +22,11 @@ function binding(standings) {
   return standings.toSorted(order)[0];
 }
 
-const standingOf = ({ allowed, limit, remaining, retryAfterMs, resetAfterMs }) => ({
+const standingOf = ({ allowed, limit, remaining, used, retryAfterMs, resetAfterMs }) => ({
   allowed,
   limit,
   remaining,
+  used,
   retryAfterMs,
   resetAfterMs,
 });
@@ -67,7 +68,7 @@ export class Model {
       return this.#describe(claim);
     });
     const enforced = parts.filter((_, index) => !claims[index].rule.shadow);
-    const free = { allowed: true, limit: Infinity, remaining: Infinity, retryAfterMs: 0, resetAfterMs: 0 };
+    const free = { allowed: true, limit: Infinity, remaining: Infinity, used: 0, retryAfterMs: 0, resetAfterMs: 0 };
     const whole = binding(enforced) ?? { ...parts[0], ...free, reason: undefined };
     return { ...whole, limits: enforced.flatMap(({ limits }) => limits), parts };
   }
@@ -132,6 +133,7 @@ export class Model {
         allowed: retryAfterMs === 0,
         limit: limit.size,
         remaining: blockedMs > 0 ? 0 : Math.max(0, limit.size - used(0)),
+        used: used(0),
         retryAfterMs,
         resetAfterMs: leastWait((waitMs) => waitMs >= blockedMs && used(waitMs) === 0),
       };

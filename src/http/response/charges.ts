@@ -1,7 +1,10 @@
+import type { Emitter } from '../../common/emitter.js';
 import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
-import type { LimiterDecision } from '../../limiter/limiter-decision.js';
+import { settlePart } from '../../limiter/settle.js';
+import type { SettleEvent } from '../../limiter/types.js';
+import type { RateLimitEvents } from '../events.js';
 import type { LazyContext } from '../request-context.js';
-import type { RulePart } from '../rules/part.js';
+import { namedLimits, type RulePart } from '../rules/part.js';
 import type { Rule } from '../rules/rule.js';
 import { adopt } from '../user-input.js';
 import type { RequestOutcome, RequestWatcher } from './lifecycle.js';
@@ -15,22 +18,25 @@ export function isCounted(count: 'failures' | 'successes', status: number): bool
 export class Charge<Req, Res> implements RequestWatcher<Res> {
   readonly rule: Rule<Req, Res>;
   readonly #context: LazyContext<Req>;
-  readonly #decision: LimiterDecision;
+  readonly #part: RulePart<Req, Res>;
+  readonly #events: Emitter<RateLimitEvents>;
   #mayBeRefunded: boolean;
   /** What `count` said of the response. */
   #counted: MaybePromise<unknown> = true;
   #settledCost: number | undefined;
 
-  constructor(context: LazyContext<Req>, { claim, decision }: RulePart<Req, Res>) {
+  constructor(events: Emitter<RateLimitEvents>, context: LazyContext<Req>, part: RulePart<Req, Res>) {
+    const { claim } = part;
     this.rule = claim.rule;
     this.#context = context;
-    this.#decision = decision;
+    this.#part = part;
+    this.#events = events;
     this.#mayBeRefunded = claim.limitSet.provisional;
   }
 
   /** Replaces the charge. While `count` may still refund it, the new cost is only noted. */
   async settle(cost: number): Promise<boolean> {
-    if (!this.#mayBeRefunded) return this.#decision.adjust(cost);
+    if (!this.#mayBeRefunded) return this.#settle(cost);
     if (this.#settledCost !== undefined) return false;
     this.#settledCost = cost;
     return true;
@@ -53,9 +59,24 @@ export class Charge<Req, Res> implements RequestWatcher<Res> {
       const cost = counted ? this.#settledCost : 0;
       // Only a lockout needs to hear that a charge stands. Without one, the handler can still settle it later.
       if (cost === undefined && this.rule.lockoutMs.length === 0) return undefined;
-      const adjusting = this.#decision.adjust(cost);
+      const adjusting = counted && cost !== undefined ? this.#settle(cost) : this.#part.decision.adjust(cost);
       return adjusting instanceof Promise ? adjusting.catch(keepCharge) : undefined;
     });
+  }
+
+  #settle(cost: number): MaybePromise<boolean> {
+    const { claim, decision } = this.#part;
+    const emit = (event: SettleEvent): void => {
+      const limits = namedLimits(event, claim.policyHeader);
+      this.#events.emit('settle', {
+        ...event,
+        limits,
+        rule: claim.rule.name,
+        client: claim.client,
+        id: this.#context.id,
+      });
+    };
+    return settlePart(decision, cost, this.#events.has('settle') ? emit : undefined);
   }
 
   #askCount(status: number, response: Res): unknown {

@@ -22,6 +22,7 @@ export const FORBIDDEN: Rejection = {
   allowed: false,
   limit: 0,
   remaining: 0,
+  used: 0,
   retryAfterMs: Infinity,
   resetAfterMs: 0,
   reason: 'blocked',

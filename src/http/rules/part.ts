@@ -1,4 +1,4 @@
-import { binds, type LimitStatus } from '../../limiter/decision.js';
+import { binds, type Decision, type LimitStatus } from '../../limiter/decision.js';
 import type { LimiterDecision } from '../../limiter/limiter-decision.js';
 import type { PolicyHeader } from '../response/policy-header.js';
 import type { RuleClaim } from './rule.js';
@@ -33,6 +33,6 @@ export function shownTier<Req, Res>(
 }
 
 /** A decision's limits, under the names that the headers give them. */
-export function namedLimits(decision: LimiterDecision, { policies }: PolicyHeader): LimitStatus[] {
+export function namedLimits(decision: Pick<Decision, 'limits'>, { policies }: PolicyHeader): LimitStatus[] {
   return decision.limits.map((status, index) => ({ ...status, name: policies[index].name }));
 }

@@ -45,6 +45,8 @@ export interface RuleClaim<Req, Res> extends BoundClaim, RuleLimits {
 /** A rule, checked and made ready. It turns a request that it covers into a claim. */
 export class Rule<Req, Res> {
   readonly name: string;
+  /** The name that its counters are stored under. */
+  readonly storedName: string;
   readonly scope: read.Scope;
   readonly per: readonly Dimension[];
   readonly count: NonNullable<RuleOptions<Req, Res>['count']>;
@@ -80,8 +82,9 @@ export class Rule<Req, Res> {
     this.skip = optionalFunction('skip', options.skip);
     this.#isExcepted = this.scope.except.length === 0 ? undefined : exactMatcher(this.scope.except);
     this.onStoreError = toPolicy(options.onStoreError);
+    this.storedName = owner.storedName(this.name);
     this.limitSetFor = limitSetCache({
-      name: owner.storedName(this.name),
+      name: this.storedName,
       store: owner.store,
       onStoreError: this.onStoreError,
       lockoutMs: this.lockoutMs,
@@ -159,6 +162,14 @@ export class Rule<Req, Res> {
   storedKey(client: string, method: string, route: string): string {
     const byRoute = this.per.includes('route') ? `${route} ${client}` : client;
     return toKey(this.per.includes('method') ? `${method} ${byRoute}` : byRoute);
+  }
+
+  /** The client in a stored key. A key that was too long to keep gives its digest. */
+  clientIn(key: string): string {
+    if (this.per.length === 0) return key;
+    // Only an id can hold a space, and a route can too.
+    const idAt = key.indexOf(' id:');
+    return key.slice((idAt < 0 ? key.lastIndexOf(' ') : idAt) + 1);
   }
 
   /** The key of a rule with `per`. */

@@ -1,7 +1,7 @@
 import { outsideRequest } from '../../common/async-context.js';
 import { timerDelay } from '../../common/clock.js';
-import type { MaybePromise } from '../../common/maybe-promise.js';
 import { algorithmOf } from '../../limits/algorithms.js';
+import { decideOne } from '../decide.js';
 import type { LimitStatus } from '../decision.js';
 import type { BoundLimitSet } from '../limit-set.js';
 import { LimiterDecision } from '../limiter-decision.js';
@@ -32,9 +32,8 @@ export class WaitQueue {
   #stale = false;
 
   constructor(
-    private readonly limitSet: BoundLimitSet,
+    readonly limitSet: BoundLimitSet,
     private readonly key: string,
-    private readonly consume: (key: string, cost: number) => MaybePromise<LimiterDecision>,
     private readonly onEmpty: () => void,
   ) {}
 
@@ -75,7 +74,7 @@ export class WaitQueue {
       const group = this.#waiters.front(room, MAX_AT_ONCE);
       this.#stale = false;
       try {
-        const decisions = await Promise.all(group.map(({ cost }) => this.consume(this.key, cost)));
+        const decisions = await Promise.all(group.map(({ cost }) => decideOne(this.limitSet, this.key, cost, true)));
         this.#deliver(group, decisions);
         room = decisions[decisions.length - 1].remaining;
       } catch (error) {
@@ -147,11 +146,12 @@ export class WaitQueue {
   #refusal(hold: Hold | undefined, cost: number, time: number): LimiterDecision {
     const at = Date.now();
     const limits = this.limitSet.limits.map(({ size }, index) => {
-      const { remaining = 0, resetAfterMs = 0 } = hold?.limits[index] ?? {};
+      const { remaining = 0, used = size, resetAfterMs = 0 } = hold?.limits[index] ?? {};
       const waitMs = index === (hold?.pacer ?? 0) ? Math.max(1, Math.ceil(time - at)) : 0;
+      const left = waitMs > 0 ? 0 : remaining;
       return {
-        limit: size,
-        remaining: waitMs > 0 ? 0 : remaining,
+        limit: used + left,
+        remaining: left,
         resetAfterMs: Math.max(resetAfterMs, waitMs),
         retryAfterMs: waitMs,
       };

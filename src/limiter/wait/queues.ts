@@ -1,58 +1,64 @@
 import { onAbort } from '../../common/abort.js';
 import { invalid } from '../../common/errors.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
+import { capacityOf } from '../../limits/limit.js';
 import { isLocal } from '../../stores/store.js';
+import { decideOne } from '../decide.js';
 import type { BoundLimitSet } from '../limit-set.js';
 import type { LimiterDecision } from '../limiter-decision.js';
 import { WaitQueue } from './queue.js';
 import type { Waiter } from './waiters.js';
 
-/** A limiter's queues: one for each key that has waiters. */
+/** A limiter's queues: one for each key and limit set that has waiters. */
 export class WaitQueues {
-  readonly #queues = new Map<string, WaitQueue>();
-  /** The largest cost for which waiting can help. With no limits there is none. */
-  readonly #mostCost: number;
+  readonly #queues = new Map<string, WaitQueue[]>();
   #waiting = 0;
 
-  constructor(
-    private readonly limitSet: BoundLimitSet,
-    private readonly maxQueue: number,
-    private readonly consume: (key: string, cost: number) => MaybePromise<LimiterDecision>,
-  ) {
-    const sizes = limitSet.limits.map(({ size }) => size);
-    this.#mostCost = sizes.length === 0 ? -1 : Math.min(...sizes);
-  }
+  constructor(private readonly maxQueue: number) {}
 
   /** Decides at once where it can, and else puts the call in line. It throws if `signal` has already fired. */
-  wait(key: string, cost: number, maxWaitMs: number, signal: AbortSignal | undefined): MaybePromise<LimiterDecision> {
+  wait(
+    limitSet: BoundLimitSet,
+    key: string,
+    cost: number,
+    maxWaitMs: number,
+    signal: AbortSignal | undefined,
+  ): MaybePromise<LimiterDecision> {
     if (signal !== undefined && typeof signal?.addEventListener !== 'function') {
       throw invalid('INVALID_OPTION', 'signal', signal, 'Pass an AbortSignal.');
     }
     if (signal?.aborted) throw signal.reason;
-    if (cost > this.#mostCost) return this.consume(key, cost);
-    const queue = this.#queueOf(key);
-    if (this.#waiting >= this.maxQueue) return queue?.turnAway(cost) ?? this.consume(key, cost);
-
+    const queue = this.#queuesOf(key)?.find((each) => haveEqualLimits(each.limitSet, limitSet));
     // A store that answers at once needs no queue to keep the order, until it refuses.
-    if (queue === undefined && isLocal(this.limitSet.store)) {
-      const decision = this.consume(key, cost) as LimiterDecision;
+    if (queue === undefined && isLocal(limitSet.store)) {
+      const decision = decideOne(limitSet, key, cost, true) as LimiterDecision;
       if (decision.allowed) return decision;
     }
-    return this.#join(queue ?? this.#open(key), cost, Date.now() + maxWaitMs, signal);
+    const { limits } = limitSet;
+    const waitingCanHelp = limits.length > 0 && limits.every((limit) => cost <= capacityOf(limit));
+    if (!waitingCanHelp) return decideOne(limitSet, key, cost, true);
+    if (this.#waiting >= this.maxQueue) return queue?.turnAway(cost) ?? decideOne(limitSet, key, cost, true);
+    return this.#join(queue ?? this.#open(limitSet, key), cost, Date.now() + maxWaitMs, signal);
   }
 
-  /** Tells the key's queue, if it has one, that quota has come back early. */
+  /** Tells the key's queues that quota has come back early. */
   wake(key: string): void {
-    this.#queueOf(key)?.wake();
+    const queues = this.#queuesOf(key);
+    if (queues !== undefined) for (const queue of queues) queue.wake();
   }
 
-  #queueOf(key: string): WaitQueue | undefined {
+  #queuesOf(key: string): WaitQueue[] | undefined {
     return this.#queues.size === 0 ? undefined : this.#queues.get(key);
   }
 
-  #open(key: string): WaitQueue {
-    const queue = new WaitQueue(this.limitSet, key, this.consume, () => this.#queues.delete(key));
-    this.#queues.set(key, queue);
+  #open(limitSet: BoundLimitSet, key: string): WaitQueue {
+    const queues = this.#queues.get(key) ?? [];
+    const queue: WaitQueue = new WaitQueue(limitSet, key, () => {
+      if (queues.length === 1) this.#queues.delete(key);
+      else queues.splice(queues.indexOf(queue), 1);
+    });
+    queues.push(queue);
+    this.#queues.set(key, queues);
     return queue;
   }
 
@@ -71,4 +77,12 @@ export class WaitQueues {
       queue.join(waiter);
     });
   }
+}
+
+/** A limit set can be made again after it has left the cache, so equal ones are not always the same object. */
+function haveEqualLimits({ limits }: BoundLimitSet, other: BoundLimitSet): boolean {
+  return (
+    limits.length === other.limits.length &&
+    limits.every(({ signature }, index) => signature === other.limits[index].signature)
+  );
 }

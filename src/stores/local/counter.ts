@@ -13,7 +13,7 @@ export class Counter implements LimitResult {
     readonly algorithm: Algorithm,
     readonly table: RowTable,
   ) {
-    this.limit = algorithm.size;
+    this.limit = algorithm.capacity;
   }
 
   fits(key: string, cost: number, now: number): boolean {

@@ -2,7 +2,7 @@ import { type Clock, toClock } from '../../common/clock.js';
 import { Emitter, type Listener } from '../../common/emitter.js';
 import { checkOptions, wholeNumber } from '../../common/options.js';
 import type { Algorithm } from '../../limits/algorithm.js';
-import type { Claim, LimitSet, StoreResult } from '../call.js';
+import { type Block, type Claim, type LimitSet, plainLimitSet, type StoreResult } from '../call.js';
 import { applyCall, type StateOf } from '../local/apply-call.js';
 import { Counter } from '../local/counter.js';
 import type { Penalties } from '../local/penalty.js';
@@ -16,6 +16,7 @@ import {
   type StoreStatus,
 } from '../store.js';
 import { statesIn } from './state.js';
+import type { TableHandle } from './table-handle.js';
 import { Tables } from './tables.js';
 
 /** Options of {@link memoryStore}. */
@@ -38,6 +39,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
 }
 
 const DEFAULT_MAX_KEYS = 1_000_000;
+const BLOCKS_A_PAGE = 1000;
 
 // Reads the global each time, so that fake timers move it.
 const systemClock: Clock = () => Date.now();
@@ -110,7 +112,7 @@ export class MemoryStore implements LocalStore {
   async close(): Promise<void> {}
 
   fastPath(limitSet: LimitSet): FastPath | undefined {
-    if (limitSet.limits.length !== 1 || limitSet.lockoutMs.length > 0) return undefined;
+    if (limitSet.limits.length !== 1 || limitSet.limits[0].soft || limitSet.lockoutMs.length > 0) return undefined;
     return this.#stateOf(limitSet).counters[0] as MemoryCounter;
   }
 
@@ -124,6 +126,21 @@ export class MemoryStore implements LocalStore {
 
   reset(limitSet: LimitSet, key: string): void {
     applyCall({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] }, this.#stateOf, this.#tables.clock());
+  }
+
+  *blocks(names: readonly string[]): Iterable<Block[]> {
+    for (const name of names) {
+      const { penalties } = this.#stateOf(plainLimitSet(name, [], 'fallback'));
+      // Copied, because the table may change between two pages.
+      const keys = [...(penalties.table as TableHandle).keys()];
+      for (let first = 0; first < keys.length; first += BLOCKS_A_PAGE) {
+        const now = this.#tables.clock();
+        const page = keys.slice(first, first + BLOCKS_A_PAGE);
+        yield page
+          .map((key) => ({ name, key, retryAfterMs: penalties.blockedMs(key, now) }))
+          .filter(({ retryAfterMs }) => retryAfterMs > 0);
+      }
+    }
   }
 
   block(limitSet: LimitSet, key: string, durationMs: number): void {

@@ -1,7 +1,9 @@
-import type { Backend, Batch, BatchResult, Obstacle } from '../remote/backend.js';
+import type { Block } from '../call.js';
+import type { Backend, Batch, BatchResult, BlockQuery, Obstacle } from '../remote/backend.js';
 import type { RemoteSettings } from '../remote/store.js';
 import { withTimeout } from '../remote/watchdog.js';
 import { applyBatch } from '../rows/apply-batch.js';
+import { blocksInRows } from '../rows/blocks.js';
 import { rowsOf } from '../rows/keys.js';
 import { Sweeper } from '../rows/sweeper.js';
 import type { Connections, Query } from './connections.js';
@@ -51,12 +53,26 @@ export class PostgresBackend implements Backend {
     return starting ? { reason: 'its first transaction did not finish in time', starting } : undefined;
   }
 
+  blocks(blockQuery: BlockQuery): AsyncIterable<Block[]> {
+    return blocksInRows(blockQuery, (after, before, count) =>
+      this.connections.use(blockQuery.signal, async (query) => {
+        await this.#makeTable(query);
+        return this.table.range(query, after, before, count);
+      }),
+    );
+  }
+
   usedBytes(signal: AbortSignal): Promise<number> {
     return this.connections.use(signal, (query) => this.table.usedBytes(query));
   }
 
   close(): void {
     this.#sweeper.stop();
+  }
+
+  async #makeTable(query: Query): Promise<void> {
+    if (this.createsTable && !this.#tableExists) await this.table.create(query);
+    this.#tableExists = true;
   }
 
   /**
@@ -67,8 +83,7 @@ export class PostgresBackend implements Backend {
    * If the batch turns out to change one, it starts again with that row among its locks.
    */
   async #transact(batch: Batch, query: Query): Promise<BatchResult> {
-    if (this.createsTable && !this.#tableExists) await this.table.create(query);
-    this.#tableExists = true;
+    if (!this.#tableExists) await this.#makeTable(query);
     const { usuallyWritten: locked, usuallyRead } = rowsOf(batch);
     for (;;) {
       const { stored, time } = await this.table.lockAndRead(query, locked, usuallyRead);

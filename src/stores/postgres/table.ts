@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer';
 import type { RowWrite } from '../rows/apply-batch.js';
+import type { RowRange } from '../rows/blocks.js';
 import { SWEEP_KEY } from '../rows/keys.js';
 import { LATEST_EXPIRY } from '../rows/loaded-rows.js';
 import { SWEEP_STEP, type SweepStep } from '../rows/sweeper.js';
@@ -120,6 +121,17 @@ export class PostgresTable {
       COMMIT`);
     const [seen, deleted] = answer.split(',').map(Number);
     return { seen, deleted };
+  }
+
+  /** The first `count` rows between two keys, and the server's time. */
+  async range(query: Query, after: string, before: string, count: number): Promise<RowRange> {
+    const answer = await query(`SELECT array_to_string(ARRAY[${NOW_MS}::text] || ARRAY(
+      SELECT key || ' ' || encode(value, 'hex') FROM ${this.name}
+      WHERE key > '${after}' AND key < '${before}' ORDER BY key LIMIT ${count}
+    ), ',')`);
+    const [time, ...pairs] = answer.split(',');
+    const rows = pairs.map((pair) => pair.split(' ')).map(([key, hex]) => [key, Buffer.from(hex, 'hex')] as const);
+    return { rows, time: Number(time) };
   }
 
   /** The size of the table and its index. */

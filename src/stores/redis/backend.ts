@@ -1,17 +1,19 @@
 import { setImmediate } from 'node:timers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Claim } from '../call.js';
+import type { Block, Claim } from '../call.js';
 import {
   type Backend,
   type Batch,
   type BatchResult,
+  type BlockQuery,
   CANCELLED,
   type Obstacle,
   ShardsChanged,
 } from '../remote/backend.js';
 import { encode } from './batch.js';
+import { BLOCKS_SCRIPT, blocksIn, FIRST_CURSOR } from './blocks.js';
 import type { Connection } from './connection.js';
-import { faultFor, isCrossSlot, isReadOnly, isReply, isUnmetNeed, messageOf } from './faults.js';
+import { faultFor, isCrossSlot, isReadOnly, isReply, isUnmetNeed, messageOf, RedisFault } from './faults.js';
 import { type Finding, findingIn, MEMORY_SCRIPT, memoryIn, PROBE_SCRIPT, probeArguments } from './probe.js';
 import { Reply } from './reply.js';
 import { Scripts } from './script.js';
@@ -110,6 +112,35 @@ export class RedisBackend implements Backend {
     });
     const byServer = new Map(await Promise.all(asking));
     return [...byServer.values()].reduce((sum, bytes) => sum + bytes, 0);
+  }
+
+  async *blocks(query: BlockQuery): AsyncIterable<Block[]> {
+    try {
+      for (const shard of this.#shards.inUse()) yield* this.#blocksOf(shard, query);
+    } catch (error) {
+      if (!(error instanceof ShardsChanged)) throw error;
+      yield* this.blocks(query);
+    }
+  }
+
+  async *#blocksOf(shard: ShardState, { names, time, signal }: BlockQuery): AsyncIterable<Block[]> {
+    const { probe, logProbe } = shard.keyspace;
+    let cursor = FIRST_CURSOR;
+    do {
+      await this.#ready(signal);
+      // With two keys, a server in cluster mode shows itself here as it does to a batch.
+      const reply = await this.connection.driver
+        .eval(BLOCKS_SCRIPT, [probe, logProbe], [cursor, String(time ?? '')])
+        .catch((error) => {
+          const message = messageOf(error);
+          throw isUnmetNeed(message)
+            ? new RedisFault('the user may not list keys', "Add +scan to the Redis user's ACL.")
+            : this.#errorFor(message, shard);
+        });
+      const page = blocksIn(reply, names);
+      cursor = page.cursor;
+      yield page.blocks;
+    } while (cursor !== FIRST_CURSOR);
   }
 
   #ready(signal: AbortSignal): Promise<void> {

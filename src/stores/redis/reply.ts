@@ -1,4 +1,4 @@
-import type { Limit, SlidingLimit } from '../../limits/limit.js';
+import { capacityOf, type Limit, type SlidingLimit } from '../../limits/limit.js';
 import type { Call, LimitResult, LimitSet, StoreResult } from '../call.js';
 import { luaOf } from './lua/algorithms/index.js';
 import { CHARGED, NEVER, STATUS } from './wire.js';
@@ -38,21 +38,21 @@ export class Reply {
     return { at: this.#at, charged, blockedMs: 0, limits: results };
   }
 
-  #peekedLimit({ size, algorithm }: Limit): LimitResult {
+  #peekedLimit(limit: Limit): LimitResult {
     const remaining = this.#next();
     const resetAfterMs = this.#next();
     const waitMs = this.#next();
-    const nextUnitMs = luaOf(algorithm).isHistory ? waitMs : undefined;
-    return { limit: size, remaining, resetAfterMs, retryAfterMs: 0, nextUnitMs };
+    const nextUnitMs = luaOf(limit.algorithm).isHistory ? waitMs : undefined;
+    return { limit: capacityOf(limit), remaining, resetAfterMs, retryAfterMs: 0, nextUnitMs };
   }
 
   #consumedLimit(limit: Limit): LimitResult {
-    const { size, windowMs, algorithm, holdMs = 0 } = limit as SlidingLimit;
+    const { windowMs, algorithm, holdMs = 0 } = limit as SlidingLimit;
     const remaining = this.#next();
     const waitMs = this.#next();
     return luaOf(algorithm).isHistory
-      ? { limit: size, remaining, resetAfterMs: windowMs + holdMs, retryAfterMs: 0, nextUnitMs: waitMs }
-      : { limit: size, remaining, resetAfterMs: waitMs, retryAfterMs: 0, nextUnitMs: undefined };
+      ? { limit: capacityOf(limit), remaining, resetAfterMs: windowMs + holdMs, retryAfterMs: 0, nextUnitMs: waitMs }
+      : { limit: capacityOf(limit), remaining, resetAfterMs: waitMs, retryAfterMs: 0, nextUnitMs: undefined };
   }
 
   #full({ limits }: LimitSet): StoreResult {
@@ -61,12 +61,18 @@ export class Reply {
     return { at: this.#at, charged, blockedMs, limits: limits.map((limit) => this.#fullLimit(limit)) };
   }
 
-  #fullLimit({ size }: Limit): LimitResult {
+  #fullLimit(limit: Limit): LimitResult {
     const remaining = this.#next();
     const resetAfterMs = this.#next();
     const waitMs = this.#next();
     const nextUnitMs = this.#next();
-    return { limit: size, remaining, resetAfterMs, retryAfterMs: waitMs === NEVER ? Infinity : waitMs, nextUnitMs };
+    return {
+      limit: capacityOf(limit),
+      remaining,
+      resetAfterMs,
+      retryAfterMs: waitMs === NEVER ? Infinity : waitMs,
+      nextUnitMs,
+    };
   }
 
   // A client can be set to give integers as strings.

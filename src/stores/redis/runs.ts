@@ -1,3 +1,4 @@
+import { capacityOf } from '../../limits/limit.js';
 import type { Call, LimitSet } from '../call.js';
 import { luaOf, numberOf } from './lua/algorithms/index.js';
 import type { Script, Scripts } from './script.js';
@@ -43,7 +44,7 @@ export class Runs {
     this.limitSets.push(limits.length, lockoutMs.length, shadow, provisional);
     for (const limit of limits) {
       const algorithm = luaOf(limit.algorithm);
-      this.limitSets.push(numberOf(limit.algorithm), limit.size, ...algorithm.argumentsOf(limit, this.now));
+      this.limitSets.push(numberOf(limit.algorithm), capacityOf(limit), ...algorithm.argumentsOf(limit, this.now));
       const period = algorithm.validPeriod?.(limit, this.now);
       if (period === undefined) continue;
       this.validFrom = Math.max(period.startsAt, this.validFrom ?? -Infinity);

@@ -1,4 +1,4 @@
-import type { Call, Claim, StoreResult } from '../call.js';
+import type { Block, Call, Claim, StoreResult } from '../call.js';
 
 /** How long a backend remembers a batch. After a longer outage, a batch whose reply was lost can count twice. */
 export const RECEIPT_TTL_MS = 3_600_000;
@@ -48,6 +48,15 @@ export interface Obstacle {
   readonly starting: boolean;
 }
 
+/** Which blocks to list. */
+export interface BlockQuery {
+  readonly names: readonly string[];
+  /** The time to use in place of the store's own, if the store was given a `clock`. */
+  readonly time: number | undefined;
+  /** Fires when nobody waits for the next page any more. */
+  readonly signal: AbortSignal;
+}
+
 /** The part of a shared store that knows the database. Only `kind` and `execute` are required. */
 export interface Backend {
   /** Names the store in `status()` and in metrics, such as `'redis'`. */
@@ -72,6 +81,8 @@ export interface Backend {
   obstacle?(): Obstacle | undefined;
   /** Calls `listener` whenever a connection becomes ready, which ends an outage sooner. */
   onReady?(listener: () => void): void;
+  /** The blocks in force, in pages. Each page must be quick to read, and may be empty. */
+  blocks?(query: BlockQuery): AsyncIterable<readonly Block[]>;
   /** The space that the store uses. */
   usedBytes?(signal: AbortSignal): Promise<number>;
   /** Stops the backend's own timers. It leaves the user's client open. */

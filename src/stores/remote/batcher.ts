@@ -58,7 +58,7 @@ const IN_FLIGHT_WHEN_NEAR = 3;
 const FURTHER_BATCH_EVERY_MS = 4;
 
 /** The longest waits, in timeouts: for a first connection, in the queue, and in all. */
-const PATIENCE = { starting: 4, queued: 17, total: 20 };
+export const PATIENCE = { starting: 4, queued: 17, total: 20 };
 
 /** Whether a backend's error is a `ShardsChanged`, from either build of the package. */
 export function isShardsChanged(error: unknown): boolean {

@@ -149,11 +149,11 @@ export class Fallback {
   }
 }
 
-/** The result under `'allow'` or `'deny'`, which count nothing. */
+/** The result under `'allow'` or `'deny'`, which count nothing. Under `'deny'` there is no room at all. */
 function uncounted({ limitSet }: Claim, policy: StoreErrorPolicy, at: number): StoreResult {
   const waitMs = policy === 'allow' ? 0 : DENIED_FOR_MS;
   const limits = limitSet.limits.map(({ size }) => ({
-    limit: size,
+    limit: waitMs > 0 ? 0 : size,
     remaining: waitMs > 0 ? 0 : size,
     resetAfterMs: waitMs,
     retryAfterMs: waitMs,

@@ -7,6 +7,7 @@ import { RemoteStore } from './store.js';
 export type {
   AdjustCall,
   BackfillCall,
+  Block,
   BlockCall,
   Call,
   Claim,
@@ -17,8 +18,16 @@ export type {
   StoreResult,
 } from '../call.js';
 export { type AppliedBatch, applyBatch, type RowWrite, type StoredRows } from '../rows/apply-batch.js';
+export { blocksInRows, type RangeReader, type RowRange } from '../rows/blocks.js';
 export { rowKeysOf } from '../rows/keys.js';
-export { type Backend, type Batch, type BatchResult, type Obstacle, ShardsChanged } from './backend.js';
+export {
+  type Backend,
+  type Batch,
+  type BatchResult,
+  type BlockQuery,
+  type Obstacle,
+  ShardsChanged,
+} from './backend.js';
 export type { StoreLogger } from './health.js';
 export type { SharedStoreOptions };
 

@@ -54,7 +54,7 @@ export class Mirror {
       const row = table.find(key);
       if (used <= 0) {
         if (row >= 0) table.delete(key);
-      } else if (row >= 0 || this.#isWorthKeeping(used / (claim.limitSet.spentAt ?? limit))) {
+      } else if (row >= 0 || this.#isWorthKeeping(used / (claim.limitSet.spentAt ?? counters[index].algorithm.size))) {
         const nextUnitAt = nextUnitMs ? at + nextUnitMs : undefined;
         const seen = { used, charged: charged ? claim.cost : 0, clearAt: at + resetAfterMs, nextUnitAt };
         counters[index].follow(row < 0 ? table.add(key, at) : row, seen, at);

@@ -1,11 +1,20 @@
 import type { Clock } from '../../common/clock.js';
 import type { Listener } from '../../common/emitter.js';
 import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
-import { type Call, type Claim, clearTimes, type LimitSet, type StoreErrorPolicy, type StoreResult } from '../call.js';
+import {
+  type Block,
+  type Call,
+  type Claim,
+  clearTimes,
+  type LimitSet,
+  type StoreErrorPolicy,
+  type StoreResult,
+} from '../call.js';
 import type { Store, StoreEvents, StoreStatus } from '../store.js';
 import { decideAcross } from './across-shards.js';
 import type { Backend } from './backend.js';
 import { Backlog } from './backlog.js';
+import { PATIENCE } from './batcher.js';
 import { Fallback, strictestPolicy } from './fallback.js';
 import { Health, type StoreLogger } from './health.js';
 import { Leases } from './leases/leases.js';
@@ -119,6 +128,25 @@ export class RemoteStore implements Store {
 
   async block(limitSet: LimitSet, key: string, durationMs: number): Promise<void> {
     await this.#afterLeases({ op: 'block', claims: [{ limitSet, key, cost: 0 }], durationMs });
+  }
+
+  async *blocks(names: readonly string[]): AsyncIterable<readonly Block[]> {
+    const { backend, health, clock, timers, timeoutMs } = this.#context;
+    const controller = new AbortController();
+    try {
+      if (backend.blocks === undefined) throw new Error('its backend cannot list blocks');
+      const pages = backend.blocks({ names, time: clock?.(), signal: controller.signal })[Symbol.asyncIterator]();
+      // It may be the store's first call, so it waits as long as for a first connection.
+      const patience = { timers, timeoutMs: timeoutMs * PATIENCE.starting };
+      for (;;) {
+        const { done, value } = await withTimeout(patience, () => pages.next());
+        if (done) return;
+        yield value;
+      }
+    } catch (cause) {
+      controller.abort(cause);
+      throw health.unavailable(cause);
+    }
   }
 
   /** `policy` is that of the whole decision, if `claims` are one part of it. */

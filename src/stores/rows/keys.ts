@@ -34,6 +34,18 @@ export function rowKeyOf(prefix: string, key: string): string {
   return prefix + (key.search(UNSAFE_IN_KEY) < 0 ? key : key.replace(UNSAFE_IN_KEY, escapeUnit));
 }
 
+/** The limiter's key in the key of a row under `prefix`. */
+export function keyIn(prefix: string, rowKey: string): string {
+  const unescapeUnit = (_: string, long?: string, short?: string): string =>
+    String.fromCharCode(Number.parseInt(long ?? short ?? '', 16));
+  return rowKey.slice(prefix.length).replace(/%u(\w{4})|%(\w\w)/g, unescapeUnit);
+}
+
+/** The start of the keys of a limiter's penalties. */
+export function penaltyPrefixOf(name: string): string {
+  return `:penalty:${nameIn(name)}:`;
+}
+
 /** The starts of the keys of a limit set's rows. Each ends in `:`, so its rows sort before the same text ending in `;`. */
 export interface Prefixes {
   /** All penalties lie together, so that they can be listed without reading any count. */
@@ -50,7 +62,7 @@ export function prefixesOf(limitSet: LimitSet): Prefixes {
   if (known === undefined) {
     const name = nameIn(limitSet.name);
     known = {
-      penalty: `:penalty:${name}:`,
+      penalty: penaltyPrefixOf(limitSet.name),
       counts: limitSet.limits.map(({ stateId }) => `${name}:${nameIn(stateId)}:`),
     };
     prefixes.set(limitSet, known);

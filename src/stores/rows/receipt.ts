@@ -1,3 +1,4 @@
+import { capacityOf } from '../../limits/limit.js';
 import type { Call, StoreResult } from '../call.js';
 import type { BatchResult } from '../remote/backend.js';
 
@@ -29,8 +30,8 @@ export function resultsIn(receipt: readonly number[], calls: readonly Call[]): B
       at,
       charged: next() === 1,
       blockedMs: next(),
-      limits: limitSet.limits.map(({ size }) => ({
-        limit: size,
+      limits: limitSet.limits.map((limit) => ({
+        limit: capacityOf(limit),
         remaining: next(),
         resetAfterMs: next(),
         retryAfterMs: next(),

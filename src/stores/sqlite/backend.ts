@@ -1,7 +1,9 @@
-import type { Backend, Batch, BatchResult, Obstacle } from '../remote/backend.js';
+import type { Block } from '../call.js';
+import type { Backend, Batch, BatchResult, BlockQuery, Obstacle } from '../remote/backend.js';
 import type { RemoteSettings } from '../remote/store.js';
 import { withTimeout } from '../remote/watchdog.js';
 import { applyBatch, applyCalls } from '../rows/apply-batch.js';
+import { blocksInRows } from '../rows/blocks.js';
 import { Sweeper } from '../rows/sweeper.js';
 import { SqliteConnection, type SqliteDatabase } from './connection.js';
 
@@ -54,6 +56,15 @@ export class SqliteBackend implements Backend {
   /** This is asked only while a batch waits, and a batch waits only for the lock. */
   obstacle(): Obstacle {
     return { reason: 'another transaction keeps the database locked', starting: !this.#connection.hasStarted };
+  }
+
+  blocks(query: BlockQuery): AsyncIterable<Block[]> {
+    return blocksInRows(query, (after, before, count) =>
+      this.#connection.transaction(query.signal, (table) => ({
+        rows: table.range(after, before, count),
+        time: Date.now(),
+      })),
+    );
   }
 
   async usedBytes(signal: AbortSignal): Promise<number> {

@@ -1,4 +1,5 @@
 import type { RowWrite, StoredRows } from '../rows/apply-batch.js';
+import type { RowRange } from '../rows/blocks.js';
 import { SWEEP_KEY } from '../rows/keys.js';
 import { LATEST_EXPIRY } from '../rows/loaded-rows.js';
 import { SWEEP_STEP, type SweepStep } from '../rows/sweeper.js';
@@ -20,6 +21,7 @@ type Row<Columns> = Columns | null | undefined;
 /** The table of rows in one SQLite database. No statement has more than three parameters. */
 export class SqliteTable implements StoredRows {
   readonly #select: SqliteStatement;
+  readonly #next: SqliteStatement;
   readonly #upsert: SqliteStatement;
   readonly #delete: SqliteStatement;
   readonly #look: SqliteStatement;
@@ -30,6 +32,7 @@ export class SqliteTable implements StoredRows {
     const columns = 'key TEXT PRIMARY KEY, value BLOB NOT NULL, expires_at INTEGER NOT NULL';
     prepare(`CREATE TABLE IF NOT EXISTS ${name} (${columns}) WITHOUT ROWID`).run();
     this.#select = prepare(`SELECT value FROM ${name} WHERE key = ?`);
+    this.#next = prepare(`SELECT key, value FROM ${name} WHERE key > ? AND key < ? ORDER BY key LIMIT 1`);
     this.#upsert = prepare(`INSERT INTO ${name} (key, value, expires_at) VALUES (?, ?, ?)
       ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at`);
     this.#delete = prepare(`DELETE FROM ${name} WHERE key = ?`);
@@ -40,6 +43,17 @@ export class SqliteTable implements StoredRows {
 
   get(key: string): Uint8Array | undefined {
     return (this.#select.get(key) as Row<{ value: Uint8Array }>)?.value;
+  }
+
+  /** The first `count` rows between two keys. */
+  range(after: string, before: string, count: number): RowRange['rows'] {
+    const rows: [string, Uint8Array][] = [];
+    while (rows.length < count) {
+      const row = this.#next.get(rows.at(-1)?.[0] ?? after, before) as Row<{ key: string; value: Uint8Array }>;
+      if (!row) break;
+      rows.push([row.key, row.value]);
+    }
+    return rows;
   }
 
   /** Stores what `applyBatch` gave. */

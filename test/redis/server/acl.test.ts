@@ -19,7 +19,7 @@ const RELEASED_RULES =
 const LOGIN = { username: 'headgate', password: 'secret' };
 
 /** Takes every path of the script, and gives the store's errors. */
-async function useEverything(client) {
+async function useEverything(client, { listsBlocks = true } = {}) {
   const { store, limiter } = subject(await ready(client), { ...PATIENT, prefix: 'headgate:' });
   const errors = [];
   store.on('error', ({ error }) => errors.push(error));
@@ -36,6 +36,7 @@ async function useEverything(client) {
     await api.refund(first);
     await api.refund(last);
     await api.block(key, '1m');
+    if (listsBlocks) expect((await api.blocks()).map((block) => block.key)).toContain(key);
     await api.reset(key);
     await store.usedBytes();
   } catch (error) {
@@ -69,7 +70,11 @@ test.each(RULES.filter((rule) => rule.startsWith('+') && rule !== '+select'))(
 
 test('the ACL that was published with 0.1.0 is still enough', async () => {
   await server.call('ACL', 'SETUSER', 'headgate', 'reset', ...RELEASED_RULES.split(' '));
-  for (const name of BOTH_FAMILIES) expect(await useEverything(clients[name].single(server.port, LOGIN))).toEqual([]);
+  for (const name of BOTH_FAMILIES) {
+    const client = clients[name].single(server.port, LOGIN);
+    expect(await useEverything(client, { listsBlocks: false })).toEqual([]);
+    expect(String(await useEverything(client))).toContain('Add +scan');
+  }
 });
 
 test.each(BOTH_FAMILIES)('with the ACL in the manual, %s counts in the database that it was given', async (name) => {

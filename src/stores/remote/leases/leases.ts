@@ -119,7 +119,7 @@ export class Leases {
     if (used === undefined) return;
     const { durationMs, parts } = terms;
     const growth = Math.min(MAX_GROWTH, (SHARE_OF_PACE * durationMs) / Math.max(0, now - demand.since));
-    const room = Math.min(...parts.map(({ algorithm }, index) => algorithm.size - used[index])) - claim.cost;
+    const room = Math.min(...parts.map(({ algorithm }, index) => algorithm.capacity - used[index])) - claim.cost;
     const units = Math.floor(Math.min(demand.units * growth, room * SHARE_OF_WHAT_IS_LEFT));
     if (units < Math.max(1, (MIN_CALLS * demand.units) / demand.calls)) return;
 
