@@ -139,8 +139,14 @@ function claimsOf(call, rules) {
   return chosen.length > 0 ? chosen : [all[0]];
 }
 
-const plain = (answer) =>
-  typeof answer === 'object' ? { ...fieldsOf(answer), parts: answer.parts.map(fieldsOf) } : answer;
+/** A remembered refusal can show a debt as it was a moment ago, so of a refused `consume` only `used` up to the limit is compared. */
+function plain(answer, consumes) {
+  if (typeof answer !== 'object') return answer;
+  const fields = { ...fieldsOf(answer), parts: answer.parts.map(fieldsOf) };
+  const statuses = [fields, ...fields.parts].flatMap((each) => [each, ...each.limits]);
+  if (consumes && !answer.allowed) for (const status of statuses) status.used = Math.min(status.used, status.limit);
+  return fields;
+}
 
 /**
  * Plays a timeline to each of `drivers`, and expects every answer to equal the first one's.
@@ -178,7 +184,13 @@ export async function play(timeline, time, drivers, { beforeTurn = () => {}, adj
       return { claims: [claim], label, run: (driver) => driver.backfill(claim, clearAt) };
     }
     if (call.op === 'block') return { run: (driver) => driver.block(claims[0], percentOf(spanMs, call.percent)) };
-    if (call.op !== 'reset') return { claims, label, run: (driver) => driver.decide(claims, call.op === 'consume') };
+    if (call.op !== 'reset')
+      return {
+        claims,
+        label,
+        consumes: call.op === 'consume',
+        run: (driver) => driver.decide(claims, call.op === 'consume'),
+      };
     if (!adjustsPastResets) charges = [];
     return { resets: true, run: (driver) => driver.reset(claims[0]) };
   }
@@ -193,7 +205,9 @@ export async function play(timeline, time, drivers, { beforeTurn = () => {}, adj
     const asked = names.map((name, index) => Promise.all(actions.map(({ run }) => run(drivers[name], index))));
     const answers = await Promise.all(asked);
     for (let index = 1; index < names.length; index++) {
-      const [actual, expected] = [answers[index].map(plain), answers[0].map(plain)];
+      const [actual, expected] = [answers[index], answers[0]].map((each) =>
+        each.map((answer, at) => plain(answer, actions[at].consumes)),
+      );
       // Comparing first saves building the story for each of many thousand turns.
       if (isDeepStrictEqual(actual, expected)) continue;
       expect(actual, `${names[index]} after:\n${log.join('\n')}\n`).toStrictEqual(expected);
