@@ -20,7 +20,8 @@ import { HUNG_UP, type Rejection } from './response/refusal.js';
 import { type Description, describeRule } from './rules/describe.js';
 import type { RulePart } from './rules/part.js';
 import type { Rule, RuleClaim } from './rules/rule.js';
-import { type EngineSettings, toSettings, withRules } from './settings.js';
+import { RuleSet } from './rules/rule-set.js';
+import { type EngineSettings, toSettings } from './settings.js';
 import type { Id, RateLimitOptions } from './types.js';
 
 /** Shorter than the longest name of a rule, to leave room for a number after it. */
@@ -65,7 +66,8 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
 
   /** Whether it calls a function of the application's that may need the request's body or its user. */
   get hasCallbacks(): boolean {
-    return this.#settings.hasCallbacks;
+    const { identify, skip, ruleSet } = this.#settings;
+    return identify !== undefined || skip !== undefined || ruleSet.hasCallbacks;
   }
 
   /**
@@ -182,7 +184,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   }
 
   #derive(rules: readonly Rule<Req, Res>[], settings = this.#settings): Engine<Req, Res> {
-    return new Engine(withRules(settings, rules), this);
+    return new Engine({ ...settings, ruleSet: new RuleSet(rules) }, this);
   }
 
   #rule(name: string): Rule<Req, Res> {

@@ -95,6 +95,11 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     return this.#parts.map((part) => new RulePartResult(this.#context, part));
   }
 
+  /** The request that was decided. */
+  get request(): Req {
+    return this.#context.request;
+  }
+
   /** The settings of the middleware that decided. */
   get settings(): EngineSettings<Req, Res> {
     return this.#settings;

@@ -39,8 +39,6 @@ export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
   readonly store: Store;
   readonly events: Emitter<RateLimitEvents>;
   readonly ruleSet: RuleSet<Req, Res>;
-  /** Whether there is an `identify`, a `skip`, or a rule with a function that reads the request. */
-  readonly hasCallbacks: boolean;
   /** Makes a list of rules for this middleware. `option` names the list in errors. */
   toRules(option: string, list: unknown): Rule<Req, Res>[];
   readonly styles: HeaderStyles | undefined;
@@ -66,13 +64,14 @@ export function toSettings<Req, Res>(
   const { name, store } = toNamedStore('middleware', options);
   const toRules = ruleReader(options, name, store);
   const rules = list === undefined ? [loneRule(options, name, store)] : toRules('rules', list.rules);
-  const settings = {
+  return {
     id: Symbol(name),
     name,
     store,
     events: new Emitter<RateLimitEvents>(['decision', 'refusal', 'shadow', 'settle']),
     reader,
     toRules,
+    ruleSet: new RuleSet(rules),
     styles: toHeaderStyles(options.headers),
     respond: toRespond(options.respond),
     identify: optionalFunction('identify', options.identify),
@@ -86,16 +85,6 @@ export function toSettings<Req, Res>(
     isRefused: toRefused(options),
     isExempt: toExempt(options),
   };
-  return withRules(settings, rules);
-}
-
-/** `settings`, with `rules` in place of any that it has. */
-export function withRules<Req, Res>(
-  settings: Omit<EngineSettings<Req, Res>, 'ruleSet' | 'hasCallbacks'>,
-  rules: readonly Rule<Req, Res>[],
-): EngineSettings<Req, Res> {
-  const hasCallbacks = Boolean(settings.identify ?? settings.skip) || rules.some((rule) => rule.hasCallbacks);
-  return { ...settings, ruleSet: new RuleSet(rules), hasCallbacks };
 }
 
 /** A middleware's name with its slashes escaped, because in the store a slash separates it from a rule's name. */

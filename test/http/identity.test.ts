@@ -200,3 +200,11 @@ describe('with both the ES module and the CommonJS build loaded', () => {
     expect(errors.map((error) => error instanceof Special)).toEqual([false, true, false, false]);
   });
 });
+
+test('requests that were copied from one template are each charged', () => {
+  const limit = rateLimit({ limit: '2/1m' });
+  const template = { method: 'GET', url: '/', ip: '203.0.113.7', headers: {}, rawHeaders: [] };
+  const next = vi.fn();
+  for (let sent = 0; sent < 3; sent++) limit({ ...template }, { setHeader() {}, end() {} }, next);
+  expect(next).toHaveBeenCalledTimes(2);
+});

@@ -21,6 +21,8 @@ export class RuleSet<Req, Res> {
   readonly hasShadow: boolean;
   /** Whether any rule has `count`. */
   readonly hasCount: boolean;
+  /** Whether any rule has a function that reads the request. */
+  readonly hasCallbacks: boolean;
   /** The rules without `paths`. */
   readonly #everywhere: Match<Req, Res>[] = [];
   readonly #index: PathIndex<Match<Req, Res>> | undefined;
@@ -31,6 +33,7 @@ export class RuleSet<Req, Res> {
     this.tierNames = new Set(rules.flatMap(({ tiers }) => [...tiers.keys()]));
     this.hasShadow = rules.some(({ shadow }) => shadow);
     this.hasCount = rules.some(({ count }) => count !== 'all');
+    this.hasCallbacks = rules.some(({ hasCallbacks }) => hasCallbacks);
     const index = new PathIndex<Match<Req, Res>>();
     const names = new Set<string>();
     rules.forEach((rule, order) => {
