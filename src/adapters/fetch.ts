@@ -31,6 +31,7 @@ const fetchReader: Reader<Request> = {
   method: (request) => request.method.toUpperCase(),
   target: (request) => request.url,
   header: (request, name) => request.headers.get(name) ?? undefined,
+  hasHungUp: (request) => request.signal.aborted,
   whyNoPeer: (request) => (request.signal.aborted ? 'closed' : undefined),
 };
 

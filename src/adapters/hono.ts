@@ -63,6 +63,7 @@ const honoReader: Reader<Context> = {
   target: (c) => c.req.url,
   header: (c, name) => c.req.header(name),
   peer: peerOf,
+  hasHungUp: (c) => c.req.raw.signal.aborted,
   routedPath: (c) => c.req.path,
   whyNoPeer: whyNoHonoPeer,
   mount: (c) => matchedRoutes(c)[c.req.routeIndex]?.path.match(/^([^*?{]*)\/\*$/)?.[1],

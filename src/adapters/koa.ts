@@ -5,7 +5,7 @@ import { nearestEntry } from '../http/identity/proxy.js';
 import { type Reader, readHeader } from '../http/reader.js';
 import { HEADER_NAMES } from '../http/response/headers.js';
 import type { HttpDecision, RateLimitOptions } from '../http/types.js';
-import { whyNoPeer } from './shared/connection.js';
+import { hasHungUp, whyNoPeer } from './shared/connection.js';
 import { earlierDecision } from './shared/earlier-decision.js';
 import { decide, type Responder, toError } from './shared/node.js';
 
@@ -32,6 +32,7 @@ const koaReader: Reader<Context> = {
   header: (ctx, name) => readHeader(ctx.req.headers, name),
   peer: (ctx) => ctx.req.socket?.remoteAddress,
   whyNoPeer: (ctx) => whyNoPeer(ctx.req),
+  hasHungUp: (ctx) => hasHungUp(ctx.req),
   mount: (ctx) => ctx.mountPath,
   parsedBody: (ctx) => (ctx.request as { body?: unknown }).body,
   // koa-mount strips its prefix from the path, which is then no whole path.

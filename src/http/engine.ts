@@ -16,12 +16,15 @@ import { LazyRequestEvent, type RateLimitEvents } from './events.js';
 import type { Reader } from './reader.js';
 import { LazyContext } from './request-context.js';
 import { RequestDecision } from './request-decision.js';
-import { HUNG_UP, type Rejection } from './response/refusal.js';
+import { HUNG_UP, NO_RULE, type Rejection } from './response/refusal.js';
 import { type Description, describeRule } from './rules/describe.js';
 import type { RulePart } from './rules/part.js';
 import type { Rule, RuleClaim } from './rules/rule.js';
 import { RuleSet } from './rules/rule-set.js';
 import { type EngineSettings, toSettings } from './settings.js';
+import { endWatcher, type Shedding } from './shed/index.js';
+import type { Priority } from './shed/queue.js';
+import type { ReportEnd } from './shed/shedder.js';
 import type { Id, RateLimitOptions } from './types.js';
 
 /** Shorter than the longest name of a rule, to leave room for a number after it. */
@@ -81,9 +84,59 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     const context = new LazyContext(settings, request);
     const pending = { context, earlier, startedAt };
     settings.inspect?.(context, settings.ruleSet);
-    const claims = resolveClaims(settings, context);
-    if (!(claims instanceof Promise)) return this.#decide(pending, claims);
+    if (settings.shedding === undefined) return this.#applyRules(pending);
+
+    const priority = settings.shedding.priorityOf(context);
+    const admitted = settings.shedding.tryAdmit(context);
+    if (admitted === false) return this.#queue(pending, settings.shedding, priority);
+    return admitted === true ? this.#applyRules(pending) : this.#applyRulesAndWatch(pending, admitted);
+  }
+
+  /** Decides a request that the process has no room for yet. */
+  async #queue(
+    pending: Pending<Req, Res>,
+    shedding: Shedding<Req>,
+    priority: Priority,
+  ): Promise<RequestDecision<Req, Res> | undefined> {
+    const { context } = pending;
+    const { address, isExempt, isRefused } = this.#settings;
+    if (address !== undefined) context.setPeer(await address(context.request));
     context.pinAddress();
+    if (isRefused?.(context) || isExempt?.(context)) return this.#applyRules(pending);
+
+    const outcome = await shedding.wait(context, priority);
+    // The time in the queue is no part of the time to decide.
+    const resumed = { ...pending, startedAt: this.#events.listening ? performance.now() : undefined };
+    if (typeof outcome !== 'function') return this.#conclude(resumed, [], outcome);
+    if (!context.reader.hasHungUp?.(context.request)) return this.#applyRulesAndWatch(resumed, outcome);
+    outcome(undefined);
+    return new RequestDecision(this.#settings, context, [], HUNG_UP);
+  }
+
+  /** Applies the rules, and makes sure that the shedder hears of the request's end, however that comes. */
+  #applyRulesAndWatch(pending: Pending<Req, Res>, report: ReportEnd): MaybeDecision<Req, Res> {
+    const watch = (made: RequestDecision<Req, Res> | undefined): RequestDecision<Req, Res> => {
+      const decision = made ?? new RequestDecision(this.#settings, pending.context, [], NO_RULE);
+      if (decision.allowed) decision.watch(endWatcher(report));
+      else report(undefined);
+      return decision;
+    };
+    const fail = (error: unknown): never => {
+      report(undefined);
+      throw error;
+    };
+    try {
+      const made = this.#applyRules(pending);
+      return made instanceof Promise ? made.then(watch, fail) : watch(made);
+    } catch (error) {
+      return fail(error);
+    }
+  }
+
+  #applyRules(pending: Pending<Req, Res>): MaybeDecision<Req, Res> {
+    const claims = resolveClaims(this.#settings, pending.context);
+    if (!(claims instanceof Promise)) return this.#decide(pending, claims);
+    pending.context.pinAddress();
     return claims.then((resolved) => this.#decide(pending, resolved));
   }
 
@@ -132,9 +185,9 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return this.#derive(this.#settings.ruleSet.rules, { ...this.#settings, reader });
   }
 
-  /** The same middleware for a route that opts out of its rules. `refuse` still applies. */
+  /** The same middleware for a route that opts out of its rules, and so is never shed. `refuse` still applies. */
   withoutRules(): Engine<Req, Res> {
-    return this.#derive([]);
+    return this.#derive([], { ...this.#settings, shedding: undefined });
   }
 
   /** The same middleware with only the rules that need no callback, to which every caller is anonymous. */
@@ -180,7 +233,9 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   }
 
   describe(): Description {
-    return { name: this.#settings.name, rules: [...this.#rules.values()].map(describeRule) };
+    const { name, shedding } = this.#settings;
+    const rules = [...this.#rules.values()].map(describeRule);
+    return shedding === undefined ? { name, rules } : { name, rules, shed: { maxDelayMs: shedding.maxDelayMs } };
   }
 
   #derive(rules: readonly Rule<Req, Res>[], settings = this.#settings): Engine<Req, Res> {

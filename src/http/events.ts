@@ -2,6 +2,7 @@ import type { SettleEvent } from '../limiter/types.js';
 import type { StoreEvents } from '../stores/store.js';
 import type { LazyContext } from './request-context.js';
 import type { RequestDecision } from './request-decision.js';
+import type { Shed } from './response/refusal.js';
 import { countedMethod } from './rules/methods.js';
 import { isEnforced } from './rules/part.js';
 import type { Pattern } from './rules/path-pattern.js';
@@ -18,8 +19,10 @@ export interface RequestEvent {
   readonly decision: HttpDecision;
   /** 200 if allowed, else the refusal's status before `respond`. */
   readonly status: number;
-  /** What each rule said, shadows included. Empty for an address in `refuse`. */
+  /** What each rule said, shadows included. Empty for an address in `refuse`, and for a shed request. */
   readonly rules: readonly RuleResult[];
+  /** Set if the request was shed: its priority, and what could not keep up. */
+  readonly shed: Shed | undefined;
   /** A common method, with `HEAD` as `GET`, or `'OTHER'`. Safe as a label. */
   readonly method: string;
   /** A route pattern or `'*'`, never a raw path. Safe as a label. */
@@ -47,7 +50,7 @@ export interface RuleSettleEvent extends SettleEvent {
 
 /** What a middleware's listeners hear: its own decisions, and its store's events. */
 export interface RateLimitEvents extends StoreEvents {
-  /** Every request that a rule applied to, or `refuse`. */
+  /** Every request that a rule applied to, or `refuse`, and every one that was shed. */
   decision: RequestEvent;
   /** Those that were refused. */
   refusal: RequestEvent;
@@ -80,6 +83,10 @@ export class LazyRequestEvent<Req, Res> implements RequestEvent {
 
   get status(): number {
     return this.decision.status;
+  }
+
+  get shed(): Shed | undefined {
+    return this.decision.shed;
   }
 
   get rules(): readonly RuleResult[] {

@@ -7,6 +7,7 @@ export { type ApiKeysOptions, apiKeys } from './identity/api-keys.js';
 export type { HeaderStyle } from './response/headers.js';
 export { problemDetails, type Reply, type ReplyOptions, reply } from './response/refusal.js';
 export type { Description, LimitsDescription, RuleDescription } from './rules/describe.js';
+export type { Priority } from './shed/queue.js';
 export type {
   Caller,
   ExemptOptions,
@@ -17,4 +18,5 @@ export type {
   RequestContext,
   ResponseContext,
   RuleOptions,
+  ShedOptions,
 } from './types.js';

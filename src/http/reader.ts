@@ -19,6 +19,8 @@ export interface Reader<Req> {
   peer?(request: Req): string | undefined;
   /** Called only for a request that has no `peer`. Undefined if the cause is not known. */
   whyNoPeer?(request: Req): NoPeerCause | undefined;
+  /** Whether the client is known to have gone, so that nobody would read an answer. */
+  hasHungUp?(request: Req): boolean;
   /** The client's address by the framework's own proxy setting. */
   address?(request: Req): string | undefined;
   /** The whole path that the router sees, which a rewrite can make differ from the target's. */

@@ -9,7 +9,7 @@ import { Charge } from './response/charges.js';
 import { type HeaderSink, recordSink } from './response/headers.js';
 import { Lifecycle, type RequestWatcher } from './response/lifecycle.js';
 import { writeLimitHeaders } from './response/limit-headers.js';
-import { type Refusal, type Rejection, toRefusal } from './response/refusal.js';
+import { type Refusal, type Rejection, type Shed, toRefusal } from './response/refusal.js';
 import { bindingPart, isEnforced, namedLimits, type RulePart, shownTier } from './rules/part.js';
 import { RulePartResult, type RuleResult } from './rules/result.js';
 import type { EngineSettings } from './settings.js';
@@ -88,6 +88,16 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
   get status(): number {
     if (this.allowed) return 200;
     return this.#rejection?.status ?? (this.reason === 'store-error' ? 503 : 429);
+  }
+
+  /** Set if the request was shed. */
+  get shed(): Shed | undefined {
+    return this.#rejection?.shed;
+  }
+
+  /** Whether no rule applied, and the decision only carries a lifecycle. The application never sees such a one. */
+  get isOnlyWatched(): boolean {
+    return this.allowed && this.#parts.length === 0;
   }
 
   /** What each rule that applied said, shadows included. Built when read. */

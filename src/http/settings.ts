@@ -13,6 +13,7 @@ import { type HeaderStyles, toHeaderStyles } from './response/headers.js';
 import { RULE_OPTIONS, toRespond } from './rules/options.js';
 import { Rule } from './rules/rule.js';
 import { RuleSet } from './rules/rule-set.js';
+import { type Shedding, toShedding } from './shed/index.js';
 import type { MiddlewareOptions, RateLimitOptions, Respond, RuleList, RuleOptions } from './types.js';
 import { optionalFunction, toList } from './user-input.js';
 import { createInspector, type Inspector } from './warnings.js';
@@ -28,6 +29,7 @@ const MIDDLEWARE_OPTIONS = [
   'refuse',
   'preflight',
   'headers',
+  'shed',
 ];
 const LIST_OPTIONS = ['name', 'rules', 'skip', 'onStoreError', 'respond'];
 
@@ -48,6 +50,7 @@ export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
   /** The `skip` beside `rules`. */
   readonly skip: RuleList<Req, Res>['skip'];
   readonly inspect: Inspector<Req, Res> | undefined;
+  readonly shedding: Shedding<Req> | undefined;
   readonly isRefused: RequestTest<Req> | undefined;
   readonly isExempt: RequestTest<Req> | undefined;
 }
@@ -63,7 +66,11 @@ export function toSettings<Req, Res>(
   checkOptions(list === undefined ? 'rateLimit' : 'rateLimit with `rules`', options, known);
   const { name, store } = toNamedStore('middleware', options);
   const toRules = ruleReader(options, name, store);
-  const rules = list === undefined ? [loneRule(options, name, store)] : toRules('rules', list.rules);
+  const onlySheds = list === undefined && options.shed !== undefined && !Object.keys(options).some(needsLimit);
+  const rules = onlySheds || list ? toRules('rules', list ? list.rules : []) : [loneRule(options, name, store)];
+  // Shedding counts no clients, so a platform that has no addresses need not be told where to find them.
+  const needsAddress = !onlySheds || options.exempt?.addresses !== undefined || options.refuse !== undefined;
+  const hasSource = reader.peer !== undefined || options.trustProxy !== undefined || options.address !== undefined;
   return {
     id: Symbol(name),
     name,
@@ -77,14 +84,20 @@ export function toSettings<Req, Res>(
     identify: optionalFunction('identify', options.identify),
     skip: optionalFunction('skip', list?.skip),
     address: optionalFunction('address', options.address),
-    findAddress: addressFinder(options, reader),
-    onMissingAddress: missingAddress(options, reader),
+    findAddress: needsAddress || hasSource ? addressFinder(options, reader) : (): undefined => undefined,
+    onMissingAddress: needsAddress ? missingAddress(options, reader) : { unsupported(): void {}, warn(): void {} },
     // Requests that are given as data come from no framework, so there is no use of one to check.
     inspect: reader.givenAddress === undefined ? createInspector<Req, Res>(name, store) : undefined,
     keyAddress: addressKeyer(options.ipv6Prefix),
+    shedding: toShedding(options.shed),
     isRefused: toRefused(options),
     isExempt: toExempt(options),
   };
+}
+
+/** Whether an option makes sense only in a rule, which must have a limit. */
+function needsLimit(option: string): boolean {
+  return RULE_OPTIONS.includes(option) && option !== 'name' && option !== 'respond';
 }
 
 /** A middleware's name with its slashes escaped, because in the store a slash separates it from a rule's name. */
@@ -99,7 +112,7 @@ function loneRule<Req, Res>(options: RateLimitOptions<Req, Res>, name: string, s
 }
 
 function ruleReader<Req, Res>(
-  { onStoreError, preflight }: RateLimitOptions<Req, Res>,
+  { onStoreError, preflight }: MiddlewareOptions<Req> & Pick<RuleOptions, 'onStoreError'>,
   name: string,
   store: Store,
 ): EngineSettings<Req, Res>['toRules'] {

@@ -5,6 +5,7 @@ import type { LimitSpec } from '../limits/spec.js';
 import type { StoreErrorPolicy } from '../stores/call.js';
 import type { Store } from '../stores/store.js';
 import type { HeaderStyle } from './response/headers.js';
+import type { Priority } from './shed/queue.js';
 
 /** What a callback may give to say that it has no answer. */
 export type Nothing = undefined | null | false | '';
@@ -54,7 +55,7 @@ export interface HttpDecision extends Decision {
 /** The second argument of `respond`. */
 export interface RefusalContext extends RequestContext {
   readonly decision: HttpDecision;
-  /** 429; or 503 when the store is down under `'deny'`; or 403 for an address in `refuse`. */
+  /** 429; or 503 when the request is shed, or the store is down under `'deny'`; or 403 for an address in `refuse`. */
   readonly status: number;
   /** The status's phrase, such as `'Too Many Requests'`. */
   readonly error: string;
@@ -124,6 +125,14 @@ export interface ExemptOptions {
   header?: string;
 }
 
+/** How a process that cannot keep up chooses the requests to refuse. */
+export interface ShedOptions<Req = unknown> {
+  /** Gives a request's priority; `'normal'` by default. It is called before `identify`, and must not be async. */
+  priority?: (request: Req, context: RequestContext) => Priority | Nothing;
+  /** How long a request may queue under overload. `'50ms'` by default, and at least `'10ms'`. */
+  maxDelay?: Duration;
+}
+
 /** The options that belong to a middleware as a whole. */
 export interface MiddlewareOptions<Req = unknown> {
   /** Required with a `store`, where the same name means the same counters. */
@@ -148,6 +157,8 @@ export interface MiddlewareOptions<Req = unknown> {
   preflight?: LimitSpec;
   /** `'legacy'` and at most one draft, or `false`. `['legacy', 'draft-8']` by default. */
   headers?: false | readonly HeaderStyle[];
+  /** When this process cannot keep up, answers the excess with 503, before any rule is charged. */
+  shed?: boolean | ShedOptions<Req>;
 }
 
 /** Several rules. All that match a request make one all-or-nothing decision. */
@@ -156,6 +167,11 @@ export interface RuleList<Req = unknown, Res = unknown>
   rules: readonly RuleOptions<Req, Res>[];
 }
 
-/** Options of `rateLimit`: one rule, or `rules`. With no type arguments, they suit every framework. */
+/** Options of `rateLimit`: one rule, `rules`, or only `shed`. With no type arguments, they suit every framework. */
 export type RateLimitOptions<Req = unknown, Res = unknown> = MiddlewareOptions<Req> &
-  (RuleOptions<Req, Res> | RuleList<Req, Res>);
+  (RuleOptions<Req, Res> | RuleList<Req, Res> | ShedOnly<Req>);
+
+/** Load shedding with no limit. */
+interface ShedOnly<Req> extends Pick<RuleOptions<Req>, 'respond'> {
+  shed: boolean | ShedOptions<Req>;
+}

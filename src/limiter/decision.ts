@@ -1,5 +1,5 @@
-/** Why a call was refused. */
-export type Reason = 'limit' | 'blocked' | 'cost-exceeds-limit' | 'store-error';
+/** Why a call was refused. Only middleware with `shed` gives `'overloaded'`. */
+export type Reason = 'limit' | 'blocked' | 'cost-exceeds-limit' | 'store-error' | 'overloaded';
 
 /** What a decision says of its binding limit, and `limits` of each. */
 export interface Status {

@@ -47,6 +47,7 @@ export function decisionMetrics(exporter: Exporter): Watch {
   });
 
   function countRequest(event: RequestEvent): void {
+    if (event.shed !== undefined) return;
     for (const rule of event.rules) byRule.row(event.name, rule.name)[column(rule, rule.shadow)]++;
     // An allowed request adds 0. That creates the series, so that Prometheus sees the first refusal as an increase.
     refusals.row(event.endpoint, event.tier)[0] += event.status === 429 ? 1 : 0;

@@ -95,7 +95,7 @@ function requestFields({ address, method, endpoint, tier }: RequestEvent): Parti
 function toRecord(limiter: string, rule: string, client: string, decision: Omit<Decision, 'name'>): RefusalRecord {
   const { reason, limit, degraded } = decision;
   const retryAfterMs = decision.retryAfterMs === Infinity ? undefined : decision.retryAfterMs;
-  const message = 'Refused by a rate limit';
+  const message = reason === 'overloaded' ? 'Shed under overload' : 'Refused by a rate limit';
   return { event: 'rate_limit_refusal', message, limiter, rule, client, reason, limit, retryAfterMs, degraded };
 }
 

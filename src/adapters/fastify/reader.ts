@@ -3,7 +3,7 @@ import { pathOf } from '../../common/url.js';
 import { nearestEntry } from '../../http/identity/proxy.js';
 import { type Reader, readHeader } from '../../http/reader.js';
 import { LOWER_CASE_NAMES } from '../../http/response/headers.js';
-import { addressBehindLocalProxy, whyNoPeer } from '../shared/connection.js';
+import { addressBehindLocalProxy, hasHungUp, whyNoPeer } from '../shared/connection.js';
 import type { Responder } from '../shared/node.js';
 import { STRANGER, TOO_MANY_HOPS, trustsAll } from '../shared/trust.js';
 import { routePattern } from './route-names.js';
@@ -26,6 +26,7 @@ export const fastifyReader = {
   header: (request, name) => readHeader(request.headers, name),
   peer: (request) => request.socket?.remoteAddress,
   whyNoPeer: (request) => whyNoPeer(request.raw),
+  hasHungUp: (request) => hasHungUp(request.raw),
   routedPath: (request) => pathOf(request.url),
   route: (request) => routePattern(request.routeOptions.config),
   address(request): string | undefined {

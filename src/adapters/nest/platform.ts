@@ -41,6 +41,7 @@ export const nestReader: Reader<NestRequest> = {
   routedPath: (request) => readerOf(request).routedPath(request),
   route: (request, method) => readerOf(request).route(request, method),
   whyNoPeer: (request) => readerOf(request).whyNoPeer(request),
+  hasHungUp: (request) => readerOf(request).hasHungUp(request),
 };
 
 /** What a refused request throws, so that exception filters see it. Its headers are already on the response. */

@@ -13,6 +13,11 @@ export function whyNoPeer({ socket, destroyed }: Connected): NoPeerCause {
   return isClosed ? 'closed' : 'local';
 }
 
+/** Whether the connection of a Node request has closed. */
+export function hasHungUp({ socket }: Connected): boolean {
+  return socket?.destroyed === true;
+}
+
 const LOOPBACK = { remoteAddress: '127.0.0.1' };
 
 /**

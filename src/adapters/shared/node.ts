@@ -6,7 +6,7 @@ import type { RequestDecision } from '../../http/request-decision.js';
 import { HEADER_NAMES, type HeaderSink } from '../../http/response/headers.js';
 import type { Refusal } from '../../http/response/refusal.js';
 import type { HttpDecision } from '../../http/types.js';
-import { whyNoPeer } from './connection.js';
+import { hasHungUp, whyNoPeer } from './connection.js';
 import { earlierDecision, rememberDecision } from './earlier-decision.js';
 import { watchNodeResponse } from './watch-node.js';
 
@@ -25,6 +25,7 @@ export const nodeReader = {
   header: (request, name) => readHeader(request.headers, name),
   peer: (request) => request.socket?.remoteAddress,
   whyNoPeer,
+  hasHungUp,
 } satisfies Reader<Pick<IncomingMessage, 'method' | 'url' | 'headers' | 'socket'>>;
 
 /** Writes to Node's own response. */
@@ -102,7 +103,8 @@ function apply<Req, Res>(
   response: Res,
   holder: Decidable,
 ): MaybePromise<boolean> {
-  if (decision === undefined) {
+  if (decision === undefined || decision.isOnlyWatched) {
+    if (decision?.lifecycle !== undefined) watchNodeResponse(decision.lifecycle, responder.raw(response), response);
     // Another rate limiter may have replaced `rateLimit` since the first time that this middleware ran.
     const earlier = earlierDecision(request);
     if (earlier !== undefined) holder.rateLimit = earlier.binding;

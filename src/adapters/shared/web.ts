@@ -37,8 +37,10 @@ export async function limitRequest<Req extends object>(
   const deciding = engine.check(request, earlierDecision(request));
   const decision = deciding instanceof Promise ? await deciding : deciding;
   if (decision === undefined) return handle();
-  rememberDecision(request, decision);
-  platform.expose(request, decision.binding);
+  if (!decision.isOnlyWatched) {
+    rememberDecision(request, decision);
+    platform.expose(request, decision.binding);
+  }
   if (!decision.allowed) return withHeaders(decision, platform.refuse(request, await decision.refusal()));
 
   const { lifecycle } = decision;

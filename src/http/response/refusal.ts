@@ -1,6 +1,8 @@
 import { andThen, type MaybePromise } from '../../common/maybe-promise.js';
 import { checkOptions, wholeNumber } from '../../common/options.js';
 import type { LazyContext } from '../request-context.js';
+import type { Priority } from '../shed/queue.js';
+import type { Bottleneck } from '../shed/shedder.js';
 import type { Body, HttpDecision, RefusalContext, Respond } from '../types.js';
 import { adopt } from '../user-input.js';
 import { toSeconds } from './headers.js';
@@ -12,9 +14,16 @@ export interface Refusal {
   readonly body: string;
 }
 
+/** Why a request was shed. */
+export interface Shed {
+  readonly priority: Priority;
+  readonly bottleneck: Bottleneck;
+}
+
 /** Why a request is turned away before any rule is asked. Its fields become those of the decision. */
 export interface Rejection extends Omit<HttpDecision, 'limits' | 'tier' | 'settle'> {
   readonly status: number;
+  readonly shed?: Shed;
 }
 
 /** The rejection of an address in `refuse`. */
@@ -33,6 +42,9 @@ export const FORBIDDEN: Rejection = {
 
 /** The rejection of a request whose client hung up before its address was read. 499 is nginx's status for that. */
 export const HUNG_UP: Rejection = { ...FORBIDDEN, name: 'hung-up', status: 499 };
+
+/** Stands in for a rejection where a request that no rule covers is let through, but its end must be watched. */
+export const NO_RULE: Rejection = { ...FORBIDDEN, allowed: true, retryAfterMs: 0, reason: undefined, status: 200 };
 
 /** Options of {@link reply}. */
 export interface ReplyOptions {
@@ -83,7 +95,7 @@ export function problemDetails(_request: unknown, context: RefusalContext): Repl
 
 type Explanation = Pick<RefusalContext, 'status' | 'error' | 'message' | 'retryAfterSeconds'>;
 
-function explain({ reason, retryAfterMs }: HttpDecision, status: number): Explanation {
+function explain({ retryAfterMs }: HttpDecision, status: number): Explanation {
   if (status === 403) {
     return {
       status,
@@ -97,7 +109,7 @@ function explain({ reason, retryAfterMs }: HttpDecision, status: number): Explan
     return { status, error, message: 'This request costs more than the limit allows.', retryAfterSeconds: undefined };
   }
   const seconds = toSeconds(retryAfterMs);
-  const cause = reason === 'store-error' ? 'The service cannot take this request now.' : 'Rate limit exceeded.';
+  const cause = status === 503 ? 'The service cannot take this request now.' : 'Rate limit exceeded.';
   const message = `${cause} Try again in ${seconds} ${seconds === 1 ? 'second' : 'seconds'}.`;
   return { status, error, message, retryAfterSeconds: seconds };
 }

@@ -31,6 +31,8 @@ export interface RuleDescription {
 export interface Description {
   readonly name: string;
   readonly rules: readonly RuleDescription[];
+  /** Present if the middleware sheds load. */
+  readonly shed?: { readonly maxDelayMs: number };
 }
 
 function describeLimits<Req>(tier: Tier<Req>): LimitsDescription {
