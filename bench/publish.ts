@@ -1,11 +1,12 @@
-// Writes saved runs into the tables of docs/benchmarks.md, and draws its chart again. The lines that the runs do not
+// Writes saved runs into the tables of docs/benchmarks.md, and draws the charts again. The lines that the runs do not
 // have stay as they are. The text around the tables is written by hand.
 //   npm run bench -- redis bucket --json run.json
 //   npm run bench:publish -- run.json [more.json ...]
 import { readFileSync, writeFileSync } from 'node:fs';
 import { barsOf } from './publish/bars.js';
 import { chart } from './publish/chart.js';
-import { withRun } from './publish/page.js';
+import { goodputChart } from './publish/goodput.js';
+import { tableIn, withRun } from './publish/page.js';
 import type { SuiteRun } from './report.js';
 
 const PAGE = 'docs/benchmarks.md';
@@ -14,5 +15,13 @@ const runs = process.argv.slice(2).flatMap((file): SuiteRun[] => JSON.parse(read
 const page = runs.reduce(withRun, readFileSync(PAGE, 'utf8'));
 writeFileSync('docs/images/speed.svg', chart(barsOf(page)));
 writeFileSync(PAGE, page);
+
+const goodput = tableIn(page, 'overload grid');
+if (goodput !== undefined) {
+  writeFileSync('docs/images/goodput.svg', goodputChart(goodput));
+  const image = '![Requests answered within a second, as the load rises to five times capacity](images/goodput.svg)';
+  const manual = readFileSync('docs/overload.md', 'utf8');
+  writeFileSync('docs/overload.md', manual.replace('<!-- chart -->\n<!-- end -->', image));
+}
 for (const { suite, whole, rows } of runs)
   console.log(`${suite}: ${rows.length} rows${whole ? ', the whole suite' : ''}`);

@@ -59,6 +59,14 @@ export const GRIDS: Readonly<Record<string, Grid | undefined>> = {
     },
   },
 
+  overload: {
+    head: ['Answered within a second, as a share of capacity', 'Headgate'],
+    cellsOf({ work, ours, unit, peer }) {
+      if (unit !== '% of capacity') return undefined;
+      return [[work.replace(/, goodput$/, ''), peer?.name ?? 'Headgate', `${Math.round(peer?.value ?? ours)}%`]];
+    },
+  },
+
   outage: {
     head: ['Limiter'],
     cellsOf({ work, unit, ours }) {

@@ -1,4 +1,4 @@
-// Load shedding, on real servers under open-loop load from this process. docs/overload.md describes the method.
+// Load shedding, on real servers under open-loop load from this process. docs/benchmarks.md describes the method.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RequestHandler } from 'express';
 import { rateLimit } from 'headgate/express';
