@@ -18,7 +18,7 @@ import { tour } from './tour.js';
 /** An API with a different recipe on each route, so that each can be tried by itself. */
 export function createApp(store: Store): Express {
   const limits = {
-    users: rateLimit({ name: 'users', store, limit: '100/15m' }),
+    users: rateLimit({ name: 'users', store, limit: '100/15m', shed: true }),
     feed: bucketPlans(store),
     forecast: hourlyPlans(store, findByKey),
     endpoints: endpointBuckets(store),

@@ -43,7 +43,10 @@ describe('metrics', () => {
       { name: 'wide', paths: ['/users/:id'], limit: '3/1h' },
       { name: 'trial', limit: '1/1h', shadow: true },
     ];
-    const [engine, limiter] = [plainEngine({ name: 'api', rules, shed: { maxDelay: '1m' } }), createLimiter({ name: 'jobs', limit: '1/1h' })];
+    const [engine, limiter] = [
+      plainEngine({ name: 'api', rules, shed: { maxDelay: '1m' } }),
+      createLimiter({ name: 'jobs', limit: '1/1h' }),
+    ];
     const { meterProvider, collect } = sdk();
     const registry = new Registry();
     instrument([engine, limiter], { meterProvider });
