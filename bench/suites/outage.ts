@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { RateLimiterMemory, RateLimiterRedis } from 'rate-limiter-flexible';
+import { startProxy } from '../../test/support/proxy.js';
 import { type RedisServer, scriptCalls, startRedis } from '../../test/support/redis.js';
 import { type Case, concurrently, ensure, type Row } from '../harness.js';
 import { connectAll, type Peer, peersOn, type Setup } from '../redis-peers.js';
@@ -12,14 +13,20 @@ import { ALGORITHMS, keyOf, ROOMY, WINDOW_MS } from '../traffic.js';
 const PATIENCE_MS = 3000;
 const OUTAGE_CALLS = 100;
 const FLOOD_CALLS = 2000;
+const LEDGER_CALLS = 1000;
+const LEDGER_FAULTS = 6;
+/** Each of the ledger's faults lasts this long, and so does the calm before it. */
+const FAULT_MS = 400;
 
-interface Contender extends Pick<Peer, 'name' | 'hit'> {
+interface Contender extends Pick<Peer, 'name' | 'hit' | 'peek'> {
   ours?: boolean;
+  /** Writes what is still owed to Redis. */
+  close?(): Promise<void>;
 }
 
 /** ioredis and node-redis, with their default options. */
-async function clientsOf(server: RedisServer): Promise<Setup[]> {
-  const setups = await connectAll(server.port);
+async function clientsOf({ port }: { port: number }): Promise<Setup[]> {
+  const setups = await connectAll(port);
   // Without a listener, node-redis would end the process before the peers were measured.
   for (const { client } of setups) (client as unknown as EventEmitter).on('error', () => {});
   return setups.filter(({ name, family }) => name === family);
@@ -30,7 +37,13 @@ async function contendersOn(setups: readonly Setup[], points: number): Promise<C
   const ours = setups.map(({ name, client }): Contender => {
     const store = redisStore({ client, prefix: `${name}:`, logger: { warn(): void {} } });
     const limiter = createLimiter({ name: 'api', store, limit: `${points}/1m` });
-    return { name: `Headgate on ${name}`, ours: true, hit: (key) => limiter.consume(key) };
+    return {
+      name: `Headgate on ${name}`,
+      ours: true,
+      hit: (key) => limiter.consume(key),
+      peek: (key) => limiter.peek(key),
+      close: () => store.close(),
+    };
   });
   return [...ours, ...(await peersOn(setups, points))];
 }
@@ -40,12 +53,17 @@ function insured({ name, family, client }: Setup): Contender {
   const limit = { points: ROOMY, duration: WINDOW_MS / 1000 };
   const limiter = new RateLimiterRedis({
     ...limit,
+    keyPrefix: `insured-${name}`,
     storeClient: client,
     useRedisPackage: family === 'node-redis',
     rejectIfRedisNotReady: true,
     insuranceLimiter: new RateLimiterMemory(limit),
   });
-  return { name: `rate-limiter-flexible, insured, on ${name}`, hit: (key) => limiter.consume(key) };
+  return {
+    name: `rate-limiter-flexible, insured, on ${name}`,
+    hit: (key) => limiter.consume(key),
+    peek: (key) => limiter.get(key),
+  };
 }
 
 /** The longest wait for a decision, of calls made over a second. An error is no decision. */
@@ -95,6 +113,58 @@ function flood(inFlight: number): Case {
   return { name, run };
 }
 
+/** The hits in a contender's answer to `peek`. */
+function hitsIn(answer: unknown): number {
+  const { totalHits, consumedPoints, remaining = ROOMY } = (answer ?? {}) as Record<string, number | undefined>;
+  return Number(totalHits ?? consumedPoints ?? ROOMY - remaining) || 0;
+}
+
+/** Makes calls at an even pace through all the faults, each on its own key. Gives whether each was admitted. */
+function admissions({ hit }: Contender): Promise<boolean[]> {
+  const calls = Array.from({ length: LEDGER_CALLS }, async (_, serial) => {
+    await sleep((serial * 2 * FAULT_MS * LEDGER_FAULTS) / LEDGER_CALLS);
+    return hit(keyOf(serial)).then(
+      () => true,
+      () => false,
+    );
+  });
+  return Promise.all(calls);
+}
+
+/** Under stalls and lost replies, by how many hits Redis's counts differ from what was admitted. An error admits nothing. */
+function ledger(): Case {
+  const name = `miscounted of ${LEDGER_CALLS}`;
+  const run = async (): Promise<Row[]> => {
+    const server = await startRedis();
+    const proxy = await startProxy(server.port);
+    const setups = await clientsOf(proxy);
+    const contenders = [...(await contendersOn(setups, ROOMY)), ...setups.map(insured)];
+    for (const { hit } of contenders) await hit('warm');
+    const admitting = Promise.all(contenders.map(admissions));
+    for (let fault = 0; fault < LEDGER_FAULTS; fault++) {
+      const [begin, end] = fault % 2 === 0 ? [server.freeze, server.thaw] : [proxy.loseReplies, proxy.cut];
+      await sleep(FAULT_MS);
+      begin();
+      await sleep(FAULT_MS);
+      end();
+    }
+    const admitted = await admitting;
+    await sleep(PATIENCE_MS);
+    const rows: Row[] = [];
+    for (const [index, contender] of contenders.entries()) {
+      await contender.close?.();
+      const errors = admitted[index].map(async (wasAdmitted, serial) =>
+        Math.abs(hitsIn(await contender.peek(keyOf(serial))) - Number(wasAdmitted)),
+      );
+      const total = (await Promise.all(errors)).reduce((sum, error) => sum + error, 0);
+      rows.push(rowOf(contender, name, 'hits', total, 0));
+    }
+    await Promise.all([proxy.stop(), server.stop()]);
+    return rows;
+  };
+  return { name, run };
+}
+
 function rowOf({ name, ours }: Contender, work: string, unit: string, value: number, atMost: number): Row {
   return { work: `${work}: ${name}`, unit, ours: value, atMost: ours ? atMost : undefined };
 }
@@ -128,6 +198,7 @@ async function bytesAKey(): Promise<Row[]> {
 export default [
   outage('killed', (server) => server.kill()),
   outage('frozen', (server) => server.freeze()),
+  ledger(),
   flood(1),
   flood(256),
   { name: 'bytes a key', wide: true, run: bytesAKey },
