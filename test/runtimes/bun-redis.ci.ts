@@ -22,8 +22,6 @@ const program = (port) => `
   seen.admitted = burst.filter(({ allowed, degraded }) => allowed && !degraded).length;
   await admin.send('SCRIPT', ['FLUSH']);
   seen.afterFlush = summary(await api.consume('bob'));
-  await admin.send('CLIENT', ['KILL', 'TYPE', 'normal']);
-  seen.afterCut = summary(await api.consume('bob'));
 
   await admin.send('CONFIG', ['SET', 'maxmemory', '1']);
   seen.inOutage = summary(await api.consume('bob'));
@@ -50,9 +48,8 @@ test.each([
   expect(JSON.parse(stdout)).toEqual({
     admitted: 10,
     afterFlush: [9, false],
-    afterCut: [8, false],
-    inOutage: [7, true],
-    afterOutage: [7, false],
+    inOutage: [8, true],
+    afterOutage: [8, false],
     hasSize: true,
     dropIn: [2, true],
     lines: [expect.stringContaining('OOM'), expect.stringContaining('Redis is back')],

@@ -74,6 +74,8 @@ export class RedisBackend implements Backend {
           const message = messageOf(error);
           if (isReply(message)) await this.#mend(message, batch, shard);
           else if (resends++ === MAX_RESENDS) throw faultFor(message);
+          // The next connection may lead to a server that does not have the scripts.
+          else shard.scriptsSent.clear();
           continue;
         }
         this.connection.onAnswer(shard.slot);

@@ -32,6 +32,8 @@ export class Connection {
     events?.on('error', (error) => {
       this.#lastError = `: ${messageOf(error)}`;
     });
+    // A connection that has just been made has not been silent yet.
+    events?.on('ready', () => this.reconnector.onAnswer(undefined));
     for (const event of STATE_EVENTS) events?.on(event, () => this.#refresh());
   }
 

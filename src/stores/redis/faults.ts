@@ -23,10 +23,10 @@ export function messageOf(error: unknown): string {
 }
 
 /** Whether the message is a server's answer, which starts with a code in capitals. If not, the connection failed. */
-export const isReply = (message: string): boolean => /^[A-Z]{3,} /.test(message);
+export const isReply = (message: string): boolean => /^[A-Z]{3,} /.test(message) || isCrossSlot(message);
 
-/** Whether the server wants all keys of a command in one hash slot. */
-export const isCrossSlot = (message: string): boolean => message.includes('CROSSSLOT');
+/** Whether the server wants all keys of a command in one hash slot. Some clients put the code in their own words. */
+export const isCrossSlot = (message: string): boolean => /CROSSSLOT/i.test(message);
 
 /** Whether the connection leads to a replica. One in cluster mode points to its primary with `MOVED`. */
 export const isReadOnly = (message: string): boolean => /\bREADONLY |^MOVED /.test(message);

@@ -37,6 +37,18 @@ describe('a plain client on a server in cluster mode', () => {
     expect(ratio).toBeLessThan(2);
   });
 
+  test('works through a client that gives errors in its own words', async () => {
+    const client = clients.ioredis.single(clustered.ports[0]);
+    const reword = ({ message }) => Promise.reject(new Error(`The server said: ${message.toLowerCase()}`));
+    const api = subject(undefined, {
+      ...PATIENT,
+      sendCommand: (...command) => client.call(...command).catch(reword),
+    }).limiter('5/1h');
+    await together(2, () => api.consume('ann'));
+    await clustered.nodes[0].call('SCRIPT', 'FLUSH');
+    expect(await api.consume('ann')).toMatchObject({ remaining: 2, degraded: false });
+  });
+
   test('that was away at first is charged what was admitted meanwhile', async () => {
     const proxy = await own(startProxy(clustered.ports[0]));
     const api = subject(await ready(clients.ioredis.single(proxy.port))).limiter('5/1h');
