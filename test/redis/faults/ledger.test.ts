@@ -8,8 +8,9 @@ test.each(TOPOLOGIES)(
   async (topology) => {
     const seed = Number(process.env.SEED ?? 1);
     const plan = { topology, seed, seconds: 0, processes: 2, longestFaultMs: 900, fullLoad: false, log() {} };
-    const { differences, calls, degraded } = await soak(plan);
+    const { differences, granted, calls, degraded } = await soak(plan);
     expect(differences).toEqual([]);
+    expect(granted).toBeGreaterThan(0);
     expect(degraded).toBeGreaterThan(0);
     expect(degraded).toBeLessThan(calls);
   },
