@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
 import { consumeAll, createLimiter, memoryStore } from '../../src/index.js';
+import { postgresStore } from '../../src/stores/postgres/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';
 import { remoteStore } from '../../src/stores/remote/index.js';
 import { sqliteStore } from '../../src/stores/sqlite/index.js';
@@ -28,6 +29,8 @@ test.each([
     () => redisStore({ url: wrong }),
     () => remoteStore(wrong),
     () => sqliteStore({ database: wrong }),
+    () => postgresStore(wrong),
+    () => postgresStore({ client: wrong }),
     () => memoryStore(wrong),
     () => createLimiter({ name: 'api', limit: '1/1s', store: wrong }),
   ]) {

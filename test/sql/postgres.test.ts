@@ -74,9 +74,9 @@ describe('setting up', () => {
   });
 
   test.each([
-    [{ client: new pg.Client() }, /client cannot be an object\. Pass a Pool from pg \(not a Client\)/],
-    [{ client: 'postgres://ann:secret@db/shop' }, /client cannot be "…"/],
-    [{ client: undefined }, /client cannot be undefined/],
+    [{ client: new pg.Client() }, /client is not a Pool from pg.*not a Client/],
+    [{ client: 'postgres://ann:secret@db/shop' }, /client is "postgres:\/\/…@db\/shop"/],
+    [{ client: undefined }, /client is undefined, which is not/],
     [{ table: 'limits"; DROP TABLE orders; --' }, /table cannot be/],
     [{ table: 'a.b.c' }, /table cannot be/],
     [{ table: 'x'.repeat(64) }, /up to 63/],

@@ -133,9 +133,9 @@ test.each([
 test('wrong options are refused', () => {
   const database = openDatabase(':memory:');
   expect(() => sqliteStore({ database: 'limits.db' })).toThrow(
-    /database cannot be "limits.db"\. Pass an open database/,
+    /database is "limits.db", which is not a supported database\. Pass an open/,
   );
-  expect(() => sqliteStore({})).toThrow(/database cannot be undefined/);
+  expect(() => sqliteStore({})).toThrow(/database is undefined, which is not/);
   expect(() => sqliteStore({ database, table: 'main.limits' })).toThrow(/table cannot be/);
   expect(() => sqliteStore({ client: database })).toThrow(/sqliteStore has no option "client"/);
 });

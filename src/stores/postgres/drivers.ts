@@ -1,4 +1,4 @@
-import { invalid } from '../../common/errors.js';
+import { isNot } from '../../common/errors.js';
 
 interface PgClient {
   query(text: string): Promise<{ rows: object[] } | { rows: object[] }[]>;
@@ -53,13 +53,12 @@ export function connectorFor(client: PostgresClient): () => Promise<Connection> 
     if (client.listenerCount('error') === 0) client.on('error', ignore);
     return async () => fromPg((await client.connect()) as PgClient);
   }
-  // A connection string is not quoted in the error, because it can hold a password.
-  const shown = typeof client === 'string' ? '…' : client;
-  throw invalid(
+  throw isNot(
     'INVALID_OPTION',
     'client',
-    shown,
-    "Pass a Pool from pg (not a Client), or postgres.js's sql function.",
+    client,
+    "a Pool from pg or postgres.js's sql function",
+    'Pass one of those, and not a Client or a URL.',
   );
 }
 

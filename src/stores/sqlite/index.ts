@@ -1,4 +1,4 @@
-import { invalid } from '../../common/errors.js';
+import { isNot } from '../../common/errors.js';
 import { nodeTimers } from '../node-timers.js';
 import type { StoreLogger } from '../remote/health.js';
 import { type SharedStoreOptions, toRemoteSettings } from '../remote/options.js';
@@ -31,7 +31,7 @@ export function sqliteStore(options: SqliteStoreOptions): Store {
   // The sqlite3 package has both methods too, but answers through callbacks. Only it has `each`.
   if (typeof database?.prepare !== 'function' || typeof database.exec !== 'function' || 'each' in database) {
     const remedy = 'Pass an open database from better-sqlite3, node:sqlite or bun:sqlite.';
-    throw invalid('INVALID_OPTION', 'database', database, remedy);
+    throw isNot('INVALID_OPTION', 'database', database, 'a supported database', remedy);
   }
   return new RemoteStore(new SqliteBackend(database, toTableName(table), settings), settings);
 }
