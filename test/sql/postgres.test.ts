@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import postgres from 'postgres';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createLimiter } from '../../src/index.js';
 import { limitSetCache } from '../../src/limiter/limit-set.js';
 import { postgresStore } from '../../src/stores/postgres/index.js';
@@ -85,6 +85,20 @@ describe('setting up', () => {
   ])('wrong options are refused: %#', (options, message) => {
     expect(() => postgresStore({ client: new pg.Pool(), ...options })).toThrow(message);
   });
+});
+
+test("limits follow the server's clock", async () => {
+  const { limiter, table } = onPostgres(server.url, PATIENT);
+  const serverTime = async () => (await server.query('SELECT clock_timestamp() AS now'))[0].now.getTime();
+  const before = await serverTime();
+  vi.useFakeTimers({ toFake: ['Date'], now: 0 });
+  const decision = await limiter('2/1h')
+    .consume('ann')
+    .finally(() => vi.useRealTimers());
+  expect(decision).toMatchObject({ remaining: 1, degraded: false });
+  const [{ expires_at }] = await server.query(`SELECT expires_at FROM ${table} WHERE key LIKE 'api:%'`);
+  expect(expires_at - 3_600_000).toBeGreaterThanOrEqual(before);
+  expect(expires_at - 3_600_000).toBeLessThanOrEqual(await serverTime());
 });
 
 describe('what a batch costs', () => {

@@ -18,13 +18,13 @@ const server = usePostgres();
 const SUBJECTS = {
   Postgres(options) {
     const subject = onPostgres(server.url, options);
-    const sql = (text) => server.query(text.replace('TABLE_NAME', subject.table));
+    const sql = (text) => server.query(text.replaceAll('TABLE_NAME', subject.table));
     return { ...subject, sql, bytes: (hex) => `'\\x${hex}'` };
   },
   SQLite(options) {
     const subject = onSqlite(undefined, options);
     function sql(text) {
-      const statement = subject.database.prepare(text.replace('TABLE_NAME', 'headgate'));
+      const statement = subject.database.prepare(text.replaceAll('TABLE_NAME', 'headgate'));
       return statement.reader ? statement.all() : statement.run();
     }
     return { ...subject, sql, bytes: (hex) => `x'${hex}'` };
@@ -105,6 +105,15 @@ describe.each(Object.keys(SUBJECTS))('%s', (name) => {
     const long = open().limiter(limit, { name: noise(200, 11) });
     await long.consume(noise(128, 13));
     expect(await long.consume(noise(128, 13))).toMatchObject({ remaining: 3, degraded: false });
+  });
+
+  test('on its own clock, it deletes rows that have expired and keeps those that have not', async () => {
+    const { limiter, sql } = SUBJECTS[name](PATIENT);
+    await limiter('5/1h').consume('ann');
+    await sql(`INSERT INTO TABLE_NAME SELECT 'old', value, ${Date.now() - 60_000} FROM TABLE_NAME LIMIT 1`);
+    await together(600, (key) => limiter('5/1h').consume(key));
+    await eventually(async () => (await sql("SELECT 1 FROM TABLE_NAME WHERE key = 'old'")).length === 0);
+    expect(await sql("SELECT 1 FROM TABLE_NAME WHERE key LIKE 'api:%'")).toHaveLength(601);
   });
 
   // RUNS=20 makes it a million keys.

@@ -14,7 +14,8 @@ import type { Query } from './connections.js';
 const MAX_IDLE_MS = 1000;
 /** The advisory lock under which tables are made: "headgate" in ASCII. */
 const CREATE_LOCK = '7522525836451345509';
-const NOW_MS = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
+const NOW_SECONDS = "date_part('epoch', clock_timestamp())";
+const NOW_MS = `floor(${NOW_SECONDS} * 1000)::bigint`;
 const ON_CONFLICT_REPLACE = 'ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at';
 
 const arrayOf = (items: readonly (string | number)[], type = 'text'): string => `'{${items.join(',')}}'::${type}[]`;
@@ -67,13 +68,13 @@ export class PostgresTable {
     for (const key of others) if (!locked.has(key)) keys.push(key);
     // One line of text is much cheaper for a driver than a row for each key, and no setting of the driver changes it.
     const answer = await query(`${this.#begin} ${lock};
-      SELECT ${NOW_MS} || ',' || array_to_string(ARRAY(
+      SELECT concat(${NOW_SECONDS}, ',', array_to_string(ARRAY(
         SELECT (SELECT encode(value, 'hex') FROM ${this.name} WHERE key = wanted) FROM unnest(${arrayOf(keys)}) wanted
-      ), ',', '')`);
-    const [time, ...values] = answer.split(',');
+      ), ',', ''))`);
+    const [seconds, ...values] = answer.split(',');
     const stored = new Map<string, Uint8Array>();
     for (const [index, hex] of values.entries()) if (hex !== '') stored.set(keys[index], Buffer.from(hex, 'hex'));
-    return { stored, time: Number(time) };
+    return { stored, time: Number(seconds) * 1000 };
   }
 
   /** Stores `writes`, deletes the rows of `unused`, and commits. All those rows must be locked. */

@@ -10,6 +10,8 @@ export const LATEST_EXPIRY = Number.MAX_SAFE_INTEGER;
 /** Gives the bytes of a row, or undefined if it does not exist. A `Map` fits. Each row is asked for once. */
 export interface StoredRows {
   get(key: string): Uint8Array | undefined;
+  /** Whether any row's key starts with `prefix`. Where each `get` is a query, this saves one for most calls. */
+  hasAny?(prefix: string): boolean;
 }
 
 /** A row to write back. */
@@ -65,6 +67,8 @@ class LoadedRow implements Rows {
 
   listResized(): void {}
 }
+
+const NO_ROWS: StoredRows = new Map();
 
 /** What a batch knows of one row key. */
 interface Entry {
@@ -126,9 +130,11 @@ export class LoadedRows {
 
   /** The rows whose keys start with `prefix`. */
   table(prefix: string, kind: RowKind): RowTable {
+    // Most limiters have blocked nobody.
+    const stored = kind === PENALTY_ROWS && this.stored.hasAny?.(prefix) === false ? NO_ROWS : this.stored;
     const entries = this.#entries.get(prefix) ?? new Map<string, Entry>();
     this.#entries.set(prefix, entries);
-    return new LoadedTable(this.stored, entries, prefix, kind);
+    return new LoadedTable(stored, entries, prefix, kind);
   }
 
   /** The rows that have changed. A refusal or a peek changes none. */

@@ -56,6 +56,11 @@ export class SqliteTable implements StoredRows {
     return rows;
   }
 
+  hasAny(prefix: string): boolean {
+    // `~` sorts after every character that a row key can hold.
+    return this.range(prefix, `${prefix}~`, 1).length > 0;
+  }
+
   /** Stores what `applyBatch` gave. */
   write(writes: readonly RowWrite[]): void {
     for (const { key, value, expiresAt } of writes) {
