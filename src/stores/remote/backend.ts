@@ -85,6 +85,12 @@ export interface Backend {
   blocks?(query: BlockQuery): AsyncIterable<readonly Block[]>;
   /** The space that the store uses. */
   usedBytes?(signal: AbortSignal): Promise<number>;
+  /**
+   * For a platform such as Cloudflare Workers, where timers and I/O belong to a request and are dropped when it ends.
+   * It keeps the current request running until `work` is done. If a backend has this, each request sends its own
+   * batches and probes, and never waits for another's. So `execute` is called concurrently, and no leases are taken.
+   */
+  waitUntil?(work: Promise<void>): void;
   /** Stops the backend's own timers. It leaves the user's client open. */
   close?(): void | Promise<void>;
 }

@@ -13,6 +13,18 @@ export interface Queued {
   queuedAt: number;
 }
 
+/** Tells one batcher's batches from all others, in every process. */
+export interface Sender {
+  readonly id: string;
+  /** That of its latest batch. */
+  sequence: number;
+}
+
+/** A sender that has sent nothing yet. */
+export function newSender(): Sender {
+  return { id: crypto.getRandomValues(new BigUint64Array(1))[0].toString(36), sequence: 0 };
+}
+
 /** A batch that has been sent. */
 export interface Sent<Job> {
   readonly jobs: readonly Job[];
@@ -67,10 +79,9 @@ export function isShardsChanged(error: unknown): boolean {
 
 /** Gathers one shard's calls into batches, keeps their order, and gives up on them in time. */
 export class Batcher<Job extends Queued> {
+  /** Whether it has ever given up on a batch. */
+  hasFailed = false;
   readonly #watchdog: Watchdog;
-  /** Tells this batcher's batches from every other process's. */
-  readonly #id = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
-  #sequence = 0;
   #queue: Job[] = [];
   #front = 0;
   /** Oldest first. */
@@ -84,6 +95,7 @@ export class Batcher<Job extends Queued> {
     private readonly shard: number,
     private readonly clock: StoreClock,
     private readonly handler: JobHandler<Job>,
+    private readonly sender = newSender(),
   ) {
     this.#watchdog = new Watchdog(context.timers, context.timeoutMs, () => this.#check());
   }
@@ -112,6 +124,17 @@ export class Batcher<Job extends Queued> {
     const { backend } = this.context;
     if (backend.probe !== undefined) await backend.probe(this.shard, signal);
     else await backend.execute(this.#batchOf('probe', [], time, NO_DEADLINE), signal);
+  }
+
+  /** Gives up all jobs as failed. It does not fire their signal, which may belong to a request that has ended. */
+  drop(cause: unknown): void {
+    const [inDoubt, unsent] = [this.#inFlight, this.#queue.slice(this.#front)];
+    this.#inFlight = [];
+    this.#queue = [];
+    this.#front = 0;
+    this.#abandon = new AbortController();
+    this.hasFailed = true;
+    this.handler.onFailure(cause, inDoubt, unsent);
   }
 
   get #queued(): number {
@@ -165,7 +188,8 @@ export class Batcher<Job extends Queued> {
   }
 
   #batchOf(slot: number | string, calls: readonly Call[], time: number | undefined, deadline: number): Batch {
-    return { sender: `${this.#id}.${slot}`, sequence: ++this.#sequence, deadline, time, shard: this.shard, calls };
+    const { sender } = this;
+    return { sender: `${sender.id}.${slot}`, sequence: ++sender.sequence, deadline, time, shard: this.shard, calls };
   }
 
   #send(jobs: readonly Job[]): void {
@@ -183,10 +207,10 @@ export class Batcher<Job extends Queued> {
 
   async #run(sent: Sent<Job>): Promise<void> {
     const { backend, timers } = this.context;
-    const { signal } = this.#abandon;
+    const abandon = this.#abandon;
     try {
-      const { time, results } = await backend.execute(sent.batch, signal);
-      if (signal.aborted) return;
+      const { time, results } = await backend.execute(sent.batch, abandon.signal);
+      if (abandon !== this.#abandon) return;
       const receivedAt = timers.now();
       this.clock.note(time, sent.sentAt, receivedAt);
       if (results === undefined) return this.#sendAgain(sent, receivedAt);
@@ -196,7 +220,7 @@ export class Batcher<Job extends Queued> {
         this.handler.onAnswer(sent.jobs[index], results[index], time, sent.sentAt);
       }
     } catch (error) {
-      if (signal.aborted) return;
+      if (abandon !== this.#abandon) return;
       if (!isShardsChanged(error)) return this.#fail(error);
       this.#remove(sent, timers.now());
       this.handler.onMoved(sent.jobs);
@@ -249,12 +273,7 @@ export class Batcher<Job extends Queued> {
   }
 
   #fail(cause: unknown): void {
-    const [inDoubt, unsent] = [this.#inFlight, this.#queue.slice(this.#front)];
-    this.#inFlight = [];
-    this.#queue = [];
-    this.#front = 0;
     this.#abandon.abort(cause);
-    this.#abandon = new AbortController();
-    this.handler.onFailure(cause, inDoubt, unsent);
+    this.drop(cause);
   }
 }

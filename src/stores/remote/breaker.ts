@@ -3,6 +3,8 @@ import type { Health } from './health.js';
 import type { Timers } from './timers.js';
 
 const PROBE_EVERY_MS = 250;
+/** A platform allows a request only so much I/O, so a request's timer probes less often. Calls still probe as usual. */
+const REQUEST_PROBES_EVERY_MS = 1000;
 /** While timers run, a probe fails well within this time and four timeouts. */
 const STALE_AFTER_MS = 1000;
 
@@ -19,6 +21,9 @@ export class Breaker {
   error: HeadgateError | undefined;
   /** When a call or a probe last failed. */
   #failedAt = 0;
+  /** When the latest probe began. */
+  #probedAt = -Infinity;
+  /** The probe that callers share. Where timers belong to requests, there is none: each waits only for its own. */
   #probing: Promise<void> | undefined;
   #cancelTimer: (() => void) | undefined;
 
@@ -41,26 +46,52 @@ export class Breaker {
    * serverless process. If the last failure is too old to trust, it returns a probe that the call should wait for.
    */
   onCall(): Promise<void> | undefined {
-    const ageMs = this.context.timers.now() - this.#failedAt;
-    if (ageMs < PROBE_EVERY_MS) return undefined;
-    const probing = this.probe();
-    return ageMs > STALE_AFTER_MS + 4 * this.context.timeoutMs ? probing : undefined;
+    const now = this.context.timers.now();
+    if (now - this.#failedAt > this.#staleAfterMs) return this.probe();
+    if (now - this.#triedAt >= PROBE_EVERY_MS) void this.probe();
+    return undefined;
+  }
+
+  /** Starts probing again, if the request that did so has been dropped. Returns whether it had to. */
+  resume(): boolean {
+    const isUnattended = this.error !== undefined && this.context.timers.now() - this.#triedAt > this.#staleAfterMs;
+    if (isUnattended) void this.probe();
+    return isUnattended;
+  }
+
+  /** Treats the last failure as too old to trust, so that calls wait for a probe. */
+  distrust(): void {
+    this.#failedAt = -Infinity;
   }
 
   /** Tries the shard now, if the breaker is open. It resolves either way. */
   probe(): Promise<void> {
-    if (this.error === undefined) return Promise.resolve();
+    const { error } = this;
+    const { timers } = this.context;
+    if (error === undefined) return Promise.resolve();
+    if (this.#probing !== undefined) return this.#probing;
     this.stop();
-    this.#probing ??= this.recover().then(
-      () => this.#close(),
-      (cause) => this.#stayOpen(cause),
+    this.#probedAt = timers.now();
+    // Another request's probe may have ended this outage in the meantime.
+    const probing = this.recover().then(
+      () => (this.error === error ? this.#close() : undefined),
+      (cause) => (this.error === error ? this.#stayOpen(cause) : undefined),
     );
-    return this.#probing;
+    if (!timers.perRequest) this.#probing = probing;
+    return probing;
   }
 
   /** Cancels the next probe. A call still starts one. */
   stop(): void {
     this.#cancelTimer?.();
+  }
+
+  get #triedAt(): number {
+    return Math.max(this.#failedAt, this.#probedAt);
+  }
+
+  get #staleAfterMs(): number {
+    return STALE_AFTER_MS + 4 * this.context.timeoutMs;
   }
 
   #close(): void {
@@ -80,6 +111,8 @@ export class Breaker {
   #probeLater(): void {
     const { timers } = this.context;
     this.#failedAt = timers.now();
-    this.#cancelTimer = timers.after(PROBE_EVERY_MS, () => void this.probe(), false);
+    this.stop();
+    const delayMs = timers.perRequest ? REQUEST_PROBES_EVERY_MS : PROBE_EVERY_MS;
+    this.#cancelTimer = timers.after(delayMs, () => void this.probe(), false);
   }
 }

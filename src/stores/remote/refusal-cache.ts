@@ -58,9 +58,12 @@ export class RefusalCache {
     return results;
   }
 
-  /** Calls `ask`, but only one call at a time for `suspect`, a claim that is expected to be refused. The rest wait. */
+  /**
+   * Calls `ask`, but only one call at a time for `suspect`, a claim that is expected to be refused. The rest wait,
+   * unless the answer could be dropped with the request that asked.
+   */
   askOnce(claims: readonly Claim[], suspect: Claim, ask: () => Results | Promise<Results>): Results | Promise<Results> {
-    const cached = this.#find(suspect);
+    const cached = this.timers.perRequest ? undefined : this.#find(suspect);
     if (cached === undefined || claims.some(({ limitSet }) => limitSet.provisional)) return ask();
     if (cached.asking !== undefined) return cached.asking.then(() => this.refusalOf(claims) ?? ask());
     const asking = Promise.resolve(ask());

@@ -12,6 +12,7 @@ import type { Mirror } from './mirror.js';
 import type { RefusalCache } from './refusal-cache.js';
 import { StoreClock } from './store-clock.js';
 import type { Timers } from './timers.js';
+import { TurnBatchers } from './turn-batchers.js';
 import { withTimeout } from './watchdog.js';
 
 type Results = readonly StoreResult[];
@@ -30,6 +31,8 @@ export interface ShardContext {
   readonly backlog: Backlog;
   /** Sends a call to the shards that it belongs to now. */
   route(call: Call, policy: StoreErrorPolicy | undefined): MaybePromise<Results>;
+  /** Has the current request take over work that was dropped with another. */
+  resume(): void;
 }
 
 /** A caller's call, or with `owed` an entry of the backlog. */
@@ -55,7 +58,7 @@ const ignore = (): void => {};
 export class Shard implements JobHandler<Job> {
   readonly clock: StoreClock;
   readonly breaker: Breaker;
-  readonly #batcher: Batcher<Job>;
+  readonly #batcher: Batcher<Job> | TurnBatchers<Job>;
   readonly #inDoubt = new Map<Sent<Job>, Reconcile[]>();
   /** Entries of the backlog that are in the batcher. */
   #paying = 0;
@@ -66,7 +69,7 @@ export class Shard implements JobHandler<Job> {
     private readonly id: number,
   ) {
     this.clock = new StoreClock(context.timers, context.clock);
-    this.#batcher = new Batcher(context, id, this.clock, this);
+    this.#batcher = new (context.timers.perRequest ? TurnBatchers : Batcher)(context, id, this.clock, this);
     this.breaker = new Breaker(
       context,
       () => this.#recover(),
@@ -82,6 +85,7 @@ export class Shard implements JobHandler<Job> {
   /** Gives the results of a call. Only a reset or a block rejects in an outage. */
   send(call: Call, policy?: StoreErrorPolicy): Promise<Results> {
     const time = this.context.clock?.();
+    if (this.context.timers.perRequest) this.context.resume();
     return new Promise((resolve) => {
       const job = { call, time, queuedAt: 0, owed: undefined, policy, resolve };
       const probing = this.breaker.error && this.breaker.onCall();
@@ -99,11 +103,19 @@ export class Shard implements JobHandler<Job> {
     else backlog.reportDropped();
   }
 
+  /** Takes over the batches that were dropped with their requests. */
+  reclaim(): void {
+    // That failure says nothing about the store.
+    if (this.#batcher instanceof TurnBatchers && this.#batcher.reclaim()) this.breaker.distrust();
+  }
+
   /** Resolves when all calls and the whole backlog have been written, or when the shard has failed a last try. */
   async flush(): Promise<void> {
+    this.reclaim();
     // The first probe may be one that began before the store came back.
     for (let tries = 0; tries < 2; tries++) await this.breaker.probe();
-    if (!this.#batcher.isIdle) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
+    if (this.#batcher instanceof TurnBatchers) await this.#batcher.untilIdle();
+    else if (!this.#batcher.isIdle) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
     this.breaker.stop();
   }
 
@@ -225,6 +237,12 @@ export class Shard implements JobHandler<Job> {
   async #recover(): Promise<void> {
     const { context } = this;
     await withTimeout(context, (signal) => this.#batcher.probe(context.clock?.(), signal)).catch(unlessMoved);
+    // Where each request has its own batches, further ones can fail during the cancels.
+    while (this.isInDoubt) await this.#clearDoubts();
+  }
+
+  async #clearDoubts(): Promise<void> {
+    const { context } = this;
     const cancels = [...this.#inDoubt].map(async ([sent, reconciles]) => {
       const applied = await withTimeout(context, (signal) => this.#batcher.cancel(sent, signal)).catch(unlessMoved);
       // A cancel from an earlier probe can be answered during this one.

@@ -22,7 +22,7 @@ import { Mirror } from './mirror.js';
 import { RefusalCache } from './refusal-cache.js';
 import { Shard, type ShardContext } from './shard.js';
 import { StoreClock } from './store-clock.js';
-import type { Timers } from './timers.js';
+import { requestTimers, type Timers } from './timers.js';
 import { withTimeout } from './watchdog.js';
 
 type Claims = readonly Claim[];
@@ -46,7 +46,10 @@ export class RemoteStore implements Store {
   /** Each is made for its first call. */
   readonly #shards = new Map<number, Shard>();
 
-  constructor(backend: Backend, { timeoutMs, processes, logger, clock, timers }: RemoteSettings) {
+  constructor(backend: Backend, settings: RemoteSettings) {
+    const { timeoutMs, processes, logger, clock } = settings;
+    const waitUntil = backend.waitUntil?.bind(backend);
+    const timers = waitUntil === undefined ? settings.timers : requestTimers(settings.timers, waitUntil);
     const health = new Health(backend.label ?? backend.kind, timers, logger);
     const refusals = new RefusalCache(timers, clock);
     // The mirror needs a clock only to forget expired keys while idle, so any shard's will do.
@@ -64,7 +67,8 @@ export class RemoteStore implements Store {
       call.op === 'consume' || call.op === 'peek'
         ? this.#decide(call.claims, call.op === 'consume', policy)
         : this.#change(call);
-    this.#context = { backend, timers, timeoutMs, clock, health, refusals, mirror, fallback, backlog, route };
+    const resume = (): void => this.#resume();
+    this.#context = { backend, timers, timeoutMs, clock, health, refusals, mirror, fallback, backlog, route, resume };
     this.#leases = new Leases({
       timers,
       now: clock ?? timers.now,
@@ -115,7 +119,9 @@ export class RemoteStore implements Store {
   }
 
   decide(claims: Claims, charge: boolean): MaybePromise<Results> {
-    return charge && claims.some(isLeased) ? this.#leases.consume(claims) : this.#decide(claims, charge, undefined);
+    // A lease is asked for and given back in the background, and so needs timers that outlast a request.
+    const mayLease = charge && claims.some(isLeased) && !this.#context.timers.perRequest;
+    return mayLease ? this.#leases.consume(claims) : this.#decide(claims, charge, undefined);
   }
 
   async adjust(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
@@ -203,6 +209,12 @@ export class RemoteStore implements Store {
     const [claim] = call.claims;
     this.#context.refusals.invalidate(claim);
     return this.#shard(this.#shardIdOf(claim)).send(call);
+  }
+
+  /** A request takes over the probing of at most one shard for each call, because its I/O is limited. */
+  #resume(): void {
+    for (const shard of this.#shards.values()) shard.reclaim();
+    for (const { breaker } of this.#shards.values()) if (breaker.resume()) return;
   }
 
   #shardIdOf(claim: Claim): number {

@@ -2,6 +2,11 @@ import { outsideRequest } from '../../common/async-context.js';
 
 /** All that a shared store needs of the platform's time. Tests pass their own. */
 export interface Timers {
+  /**
+   * Whether a timer belongs to the request that set it, and can be dropped with it. Callers may then share only plain
+   * data: no promise, timer or signal, and no flag that only one of those would clear.
+   */
+  readonly perRequest?: boolean;
   /** Milliseconds on a clock that never steps. */
   now(): number;
   /** Calls `task` when the current turn of the event loop has handled its input. */
@@ -27,6 +32,25 @@ export function timersOver(functions: TimerFunctions, clock: { now(): number }):
       const timer = outsideRequest(() => setTimeout(task, delayMs)) as { unref?(): void };
       if (!keepsProcessAlive) timer.unref?.();
       return () => clearTimeout(timer as never);
+    },
+  };
+}
+
+/** Timers for a backend that has `waitUntil`. A pending one keeps its request running, for as long as the platform allows. */
+export function requestTimers(timers: Timers, waitUntil: (work: Promise<void>) => void): Timers {
+  return {
+    perRequest: true,
+    now: timers.now,
+    // A microtask runs before any other request does.
+    defer: (task) => void Promise.resolve().then(task),
+    after(delayMs, task, keepsProcessAlive): () => void {
+      // The timer is never cleared. To another request, its number would mean one of that request's own timers.
+      let isCancelled = false;
+      const due = new Promise<void>((resolve) => timers.after(delayMs, resolve, keepsProcessAlive));
+      waitUntil(due.then(() => (isCancelled ? undefined : task())));
+      return () => {
+        isCancelled = true;
+      };
     },
   };
 }
