@@ -19,6 +19,12 @@ export const TIERS = {
     programs: ['initdb', 'pgbouncer', 'better-sqlite3'],
     env: { STORES: 'postgres,sqlite' },
   },
+  // Runs workerd, which npm installs with miniflare.
+  workers: {
+    folders: ['cloudflare', 'stores'],
+    programs: [],
+    env: { STORES: 'cloudflare' },
+  },
   // Runs the built package, and real frameworks, gateways and browsers.
   system: {
     folders: [],

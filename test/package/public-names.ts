@@ -16,6 +16,7 @@ export const PUBLIC_NAMES = {
   'headgate/redis': ['redisStore'],
   'headgate/postgres': ['postgresStore'],
   'headgate/sqlite': ['sqliteStore'],
+  'headgate/cloudflare': ['RateLimitObject', 'durableObjectStore'],
   'headgate/express': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],
   'headgate/fastify': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],
   'headgate/hono': ['addressKey', 'apiKeys', 'problemDetails', 'rateLimit', 'reply'],

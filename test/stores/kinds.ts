@@ -1,5 +1,6 @@
 // Every kind of store that the conformance suite runs on. To add one, give it an entry here.
 import { memoryStore } from '../../src/index.js';
+import { durableObjectStore } from '../../src/stores/cloudflare/index.js';
 import { postgresStore } from '../../src/stores/postgres/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';
 import { remoteStore } from '../../src/stores/remote/index.js';
@@ -52,6 +53,16 @@ async function startPostgresKinds() {
   };
 }
 
+async function startCloudflareKinds() {
+  const { startObjects } = await import('../cloudflare/workerd.js');
+  const { namespace, stop } = await startObjects();
+  return {
+    open: (kind, options, prefix) =>
+      durableObjectStore({ namespace, prefix, ...(kind === 'one object' && { objects: 1 }), ...options }),
+    stop,
+  };
+}
+
 function startLocalKinds() {
   const databases = new Map();
   return {
@@ -72,5 +83,6 @@ export const FAMILIES = {
   memory: { kinds: ['memory', 'map'], start: startLocalKinds },
   redis: { kinds: ['ioredis', 'node-redis'], start: startRedisKinds },
   postgres: { kinds: ['pg', 'postgres.js'], start: startPostgresKinds },
+  cloudflare: { kinds: ['one object', 'many objects'], start: startCloudflareKinds },
   sqlite: { kinds: ['better-sqlite3'], start: startSqliteKinds },
 };

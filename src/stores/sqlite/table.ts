@@ -26,6 +26,7 @@ export class SqliteTable implements StoredRows {
   readonly #delete: SqliteStatement;
   readonly #look: SqliteStatement;
   readonly #deleteExpired: SqliteStatement;
+  readonly #first: SqliteStatement;
 
   /** Makes the table if it is missing. `name` is quoted. Without a rowid, a write changes one row of one tree. */
   constructor(prepare: (sql: string) => SqliteStatement, name: string) {
@@ -39,6 +40,12 @@ export class SqliteTable implements StoredRows {
     this.#look = prepare(`SELECT count(*) AS seen, total(expires_at <= ?) AS expired, max(key) AS last
       FROM (SELECT key, expires_at FROM ${name} WHERE key > ? ORDER BY key LIMIT ${SWEEP_STEP})`);
     this.#deleteExpired = prepare(`DELETE FROM ${name} WHERE key > ? AND key <= ? AND expires_at <= ?`);
+    this.#first = prepare(`SELECT key FROM ${name} LIMIT 1`);
+  }
+
+  /** Whether it has no rows at all. */
+  get isEmpty(): boolean {
+    return !this.#first.get();
   }
 
   get(key: string): Uint8Array | undefined {

@@ -1,0 +1,59 @@
+// Runs workers in workerd, Cloudflare's own runtime.
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { Miniflare } from 'miniflare';
+
+/** The earliest date that the manual allows. */
+export const COMPATIBILITY_DATE = '2025-09-01';
+
+/** A worker's code with all that it imports, as wrangler bundles it. `headgate` is the built package. */
+export async function bundle(contents) {
+  const { outputFiles } = await build({
+    stdin: { contents, loader: 'ts', resolveDir: fileURLToPath(new URL('.', import.meta.url)) },
+    bundle: true,
+    write: false,
+    format: 'esm',
+    conditions: ['workerd', 'worker', 'browser'],
+    external: ['cloudflare:*'],
+  });
+  return outputFiles[0].text;
+}
+
+/** Starts workers, given by their miniflare options. `output()` is all that they and the runtime have logged. */
+export async function startWorkers(...workers) {
+  let output = '';
+  const miniflare = new Miniflare({
+    // Without this, miniflare downloads a file from Cloudflare.
+    cf: false,
+    host: '127.0.0.1',
+    handleRuntimeStdio(...streams) {
+      for (const stream of streams) stream.on('data', (text) => (output += text));
+    },
+    workers: workers.map(({ script, ...worker }) => ({
+      modules: [{ type: 'ESModule', path: 'worker.js', contents: script }],
+      compatibilityDate: COMPATIBILITY_DATE,
+      unsafeDirectSockets: [{ host: '127.0.0.1' }],
+      ...worker,
+    })),
+  });
+  await miniflare.ready;
+  const urls = await Promise.all(workers.map(({ name }) => miniflare.unsafeGetDirectURL(name)));
+  return { urls: urls.map(({ origin }) => origin), output: () => output, stop: () => miniflare.dispose() };
+}
+
+const RELAY = `
+  export { RateLimitObject } from '../../src/stores/cloudflare/index.js';
+  export default {
+    fetch: (request, env) => env.LIMITS.getByName(new URL(request.url).searchParams.get('name')).fetch(request),
+  };`;
+
+/** Real objects, and a namespace through which a store in this process reaches them. */
+export async function startObjects() {
+  const durableObjects = { LIMITS: { className: 'RateLimitObject', useSQLite: true } };
+  const { urls, stop } = await startWorkers({ name: 'relay', script: await bundle(RELAY), durableObjects });
+  const namespace = {
+    idFromName: encodeURIComponent,
+    get: (id) => ({ fetch: (url, init) => fetch(`${urls[0]}${new URL(url).pathname}?name=${id}`, init) }),
+  };
+  return { namespace, stop };
+}
