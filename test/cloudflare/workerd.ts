@@ -1,10 +1,13 @@
 // Runs workers in workerd, Cloudflare's own runtime.
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { Miniflare } from 'miniflare';
 
 /** The earliest date that the manual allows. */
-export const COMPATIBILITY_DATE = '2025-09-01';
+const COMPATIBILITY_DATE = '2025-09-01';
 
 /** A worker's code with all that it imports, as wrangler bundles it. `headgate` is the built package. */
 export async function bundle(contents) {
@@ -22,9 +25,12 @@ export async function bundle(contents) {
 /** Starts workers, given by their miniflare options. `output()` is all that they and the runtime have logged. */
 export async function startWorkers(...workers) {
   let output = '';
+  // An object waits for the disk after each write, so its files are kept in memory where the system allows.
+  const folder = mkdtempSync(join(existsSync('/dev/shm') ? '/dev/shm' : tmpdir(), 'headgate-objects-'));
   const miniflare = new Miniflare({
     // Without this, miniflare downloads a file from Cloudflare.
     cf: false,
+    durableObjectsPersist: folder,
     host: '127.0.0.1',
     handleRuntimeStdio(...streams) {
       for (const stream of streams) stream.on('data', (text) => (output += text));
@@ -38,7 +44,8 @@ export async function startWorkers(...workers) {
   });
   await miniflare.ready;
   const urls = await Promise.all(workers.map(({ name }) => miniflare.unsafeGetDirectURL(name)));
-  return { urls: urls.map(({ origin }) => origin), output: () => output, stop: () => miniflare.dispose() };
+  const stop = () => miniflare.dispose().finally(() => rmSync(folder, { recursive: true }));
+  return { urls: urls.map(({ origin }) => origin), output: () => output, stop };
 }
 
 const RELAY = `

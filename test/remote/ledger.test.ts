@@ -42,14 +42,16 @@ const run = (limits) =>
     limit: limits,
     shards: fc.constantFrom(1, 3),
     maxInFlight: fc.constantFrom(1, 32),
+    // As on Cloudflare Workers, where each request sends its own batches.
+    waitUntil: fc.constantFrom(undefined, () => {}),
     processes: fc.constantFrom(1, PROCESSES),
     onStoreError: fc.constantFrom('fallback', 'fallback', 'deny'),
     steps: fc.array(step, { minLength: 40, maxLength: 150, size: 'max' }),
   });
 
 /** Plays the steps, heals everything, and gives what was admitted beside what the store holds. */
-async function play({ limit, shards, maxInFlight, processes, onStoreError, steps }, tally) {
-  const world = createWorld({ latencyMs: 2, maxInFlight, shardOf: ({ key }) => KEYS.indexOf(key) % shards });
+async function play({ limit, shards, maxInFlight, waitUntil, processes, onStoreError, steps }, tally) {
+  const world = createWorld({ latencyMs: 2, maxInFlight, waitUntil, shardOf: ({ key }) => KEYS.indexOf(key) % shards });
   const apps = Array.from({ length: PROCESSES }, () => world.spawn({ processes }));
   const limiters = apps.map((app) => app.limiter(limit, { onStoreError }));
   const ledger = KEYS.map(() => 0);
