@@ -1,6 +1,6 @@
 // An application in the tests. Each request names a scene, whose store and limiter all its requests share.
 import { env } from 'cloudflare:workers';
-import { createLimiter } from '../../src/index.js';
+import { consumeAll, createLimiter } from '../../src/index.js';
 import { DurableObjectBackend } from '../../src/stores/cloudflare/backend.js';
 import { durableObjectStore } from '../../src/stores/cloudflare/index.js';
 import { toRemoteSettings } from '../../src/stores/remote/options.js';
@@ -16,7 +16,7 @@ function sceneOf({ prefix, limit, binding = 'LIMITS', dropsWork, lease, ...given
   scene.store = dropsWork
     ? droppingStore(scene, prefix, options)
     : durableObjectStore({ namespace: env[binding], prefix, ...options });
-  scene.limiter = createLimiter({ name: 'api', store: scene.store, limit, ...(lease && { lease }) });
+  scene.limiter = createLimiter({ name: 'api', store: scene.store, limit, lease });
   scenes.set(prefix, scene);
   return scene;
 }
@@ -36,6 +36,7 @@ const ACTIONS = {
     return summary(decisions.at(-1));
   },
   consumeEach: async ({ limiter }, keys) => (await Promise.all(keys.map((key) => limiter.consume(key)))).map(summary),
+  consumeAll: async ({ limiter }, keys) => summary(await consumeAll(keys.map((key) => ({ limiter, key })))),
   peek: async ({ limiter }, key) => summary(await limiter.peek(key)),
   // These two answer without waiting for the store.
   consumeAndLeave: ({ limiter }, key) => void limiter.consume(key),

@@ -19,6 +19,23 @@ test('two workers admit exactly the limit, across an eviction', async () => {
   expect(decisions.filter(({ degraded }) => degraded)).toEqual([]);
 });
 
+test('decisions over keys in several objects never admit too much, and charge only what they admit', async () => {
+  const { one, two } = scene({ limit: '20/1h' });
+  const { starts } = await control();
+  const decisions = await times(40, (index) => [one, two][index % 2].consumeAll([`client${index % 4}`, 'everyone']));
+  expect((await control()).starts).toBe(starts + 5);
+  expect(decisions.filter(({ allowed }) => allowed)).toHaveLength(20);
+  const clients = await times(4, (index) => two.peek(`client${index}`));
+  expect(clients.reduce((used, { remaining }) => used + 20 - remaining, 0)).toBe(20);
+});
+
+test('a limiter that asks for leases is counted call by call', async () => {
+  const { one, two } = scene({ limit: '100000/1h', lease: true });
+  await one.consumeEach(Array(50).fill('k'));
+  await one.consumeEach(Array(50).fill('k'));
+  expect((await two.peek('k')).remaining).toBe(99_900);
+});
+
 test('keys with quotes, NUL, lone surrogates and mixed case stay distinct', async () => {
   const keys = [
     'a',

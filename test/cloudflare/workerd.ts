@@ -1,7 +1,9 @@
 // Runs workers in workerd, Cloudflare's own runtime.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { Miniflare } from 'miniflare';
@@ -33,7 +35,7 @@ export async function startWorkers(...workers) {
     durableObjectsPersist: folder,
     host: '127.0.0.1',
     handleRuntimeStdio(...streams) {
-      for (const stream of streams) stream.on('data', (text) => (output += text));
+      for (const stream of streams) stream.on('data', (chunk) => (output += chunk));
     },
     workers: workers.map(({ script, ...worker }) => ({
       modules: [{ type: 'ESModule', path: 'worker.js', contents: script }],
@@ -54,13 +56,21 @@ const RELAY = `
     fetch: (request, env) => env.LIMITS.getByName(new URL(request.url).searchParams.get('name')).fetch(request),
   };`;
 
+/** As much of `fetch` as the store uses. Node's own is slower, and the suite makes tens of thousands of calls. */
+function send(url, { body, ...options }) {
+  return new Promise((resolve, reject) => {
+    const onResponse = (response) => resolve({ status: response.statusCode, text: () => text(response) });
+    request(url, options, onResponse).on('error', reject).end(body);
+  });
+}
+
 /** Real objects, and a namespace through which a store in this process reaches them. */
 export async function startObjects() {
   const durableObjects = { LIMITS: { className: 'RateLimitObject', useSQLite: true } };
   const { urls, stop } = await startWorkers({ name: 'relay', script: await bundle(RELAY), durableObjects });
   const namespace = {
     idFromName: encodeURIComponent,
-    get: (id) => ({ fetch: (url, init) => fetch(`${urls[0]}${new URL(url).pathname}?name=${id}`, init) }),
+    get: (id) => ({ fetch: (url, init) => send(`${urls[0]}${new URL(url).pathname}?name=${id}`, init) }),
   };
   return { namespace, stop };
 }

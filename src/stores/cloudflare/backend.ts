@@ -1,14 +1,14 @@
 import { spread } from '../../common/text.js';
 import type { Claim } from '../call.js';
 import type { Backend, Batch, BatchResult } from '../remote/backend.js';
+import { type Remedies, withRemedy } from '../remote/remedies.js';
 import { loadWaitUntil, type ObjectNamespace, type WaitUntil } from './platform.js';
 import { BATCH_PATH, fromJson, toJson } from './wire.js';
 
 // Which object holds a key, and that object's name, are a stored format. docs/cloudflare.md describes it.
 const FORMAT_VERSION = 1;
 
-/** What to do about the errors that do not pass by themselves, by their message. */
-const REMEDIES: readonly (readonly [RegExp, string])[] = [
+const REMEDIES: Remedies = [
   [/SQL is not enabled|not backed by SQLite/, 'List the class under `new_sqlite_classes`, not `new_classes`.'],
   [/does not export a fetch|is not a RateLimitObject/, 'Pass a namespace whose class is `RateLimitObject`.'],
   [/overloaded/, 'One key is busier than an object can serve, or the store needs more `objects`.'],
@@ -49,8 +49,7 @@ export class DurableObjectBackend implements Backend {
       }
       return fromJson(text);
     } catch (error) {
-      const remedy = REMEDIES.find(([message]) => message.test((error as Error).message))?.[1];
-      throw remedy === undefined ? error : Object.assign(error as Error, { remedy });
+      throw withRemedy(error, REMEDIES);
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Duration } from '../../common/duration.js';
-import { invalid } from '../../common/errors.js';
+import { isNot } from '../../common/errors.js';
 import { toName, wholeNumber } from '../../common/options.js';
 import type { StoreLogger } from '../remote/health.js';
 import { type SharedStoreOptions, toRemoteSettings } from '../remote/options.js';
@@ -38,8 +38,8 @@ export function durableObjectStore(options: DurableObjectStoreOptions): Store {
   const settings = toRemoteSettings('durableObjectStore', options, ['namespace', 'objects', 'prefix']);
   const { namespace, objects = 64, prefix = 'headgate:', timeout } = options;
   if (typeof namespace?.idFromName !== 'function') {
-    const remedy = 'Pass the Durable Object binding of RateLimitObject, such as env.LIMITS.';
-    throw invalid('INVALID_OPTION', 'namespace', namespace, remedy);
+    const remedy = 'Pass the binding of RateLimitObject, such as env.LIMITS.';
+    throw isNot('INVALID_OPTION', 'namespace', namespace, 'a Durable Object namespace', remedy);
   }
   const count = wholeNumber('INVALID_OPTION', 'objects', objects, 1, 1024);
   const backend = new DurableObjectBackend(namespace, toName('prefix', prefix), count);

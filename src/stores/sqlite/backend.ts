@@ -1,5 +1,6 @@
 import type { Block } from '../call.js';
 import type { Backend, Batch, BatchResult, BlockQuery, Obstacle } from '../remote/backend.js';
+import { type Remedies, withRemedy } from '../remote/remedies.js';
 import type { RemoteSettings } from '../remote/store.js';
 import { withTimeout } from '../remote/watchdog.js';
 import { applyBatch, applyCalls } from '../rows/apply-batch.js';
@@ -7,8 +8,7 @@ import { blocksInRows } from '../rows/blocks.js';
 import { Sweeper } from '../rows/sweeper.js';
 import { SqliteConnection, type SqliteDatabase } from './connection.js';
 
-/** What to do about the errors that do not pass by themselves, by SQLite's message. */
-const REMEDIES: readonly (readonly [RegExp, string])[] = [
+const REMEDIES: Remedies = [
   [/disk is full|disk I\/O error/, "Check that the database's disk works and has free space."],
   [/readonly database|unable to open/, 'Open the database for writing, in a folder that this process may write to.'],
   [/not a database|malformed/, 'The file is damaged, or is not an SQLite database. Restore it, or use a new file.'],
@@ -48,8 +48,7 @@ export class SqliteBackend implements Backend {
       this.#sweeper.onCommit(writes);
       return result;
     } catch (error) {
-      const remedy = REMEDIES.find(([message]) => message.test((error as Error).message))?.[1];
-      throw remedy === undefined ? error : Object.assign(error as Error, { remedy });
+      throw withRemedy(error, REMEDIES);
     }
   }
 
