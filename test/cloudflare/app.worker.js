@@ -11,7 +11,7 @@ const scenes = new Map();
 
 function sceneOf({ prefix, limit, binding = 'LIMITS', dropsWork, lease, ...given }) {
   if (scenes.has(prefix)) return scenes.get(prefix);
-  const scene = { lines: [], skewMs: 0, decisions: [] };
+  const scene = { limit, lines: [], skewMs: 0, decisions: [] };
   const options = { logger: { warn: (line) => scene.lines.push(line) }, ...given };
   scene.store = dropsWork
     ? droppingStore(scene, prefix, options)
@@ -37,6 +37,15 @@ const ACTIONS = {
   },
   consumeEach: async ({ limiter }, keys) => (await Promise.all(keys.map((key) => limiter.consume(key)))).map(summary),
   consumeAll: async ({ limiter }, keys) => summary(await consumeAll(keys.map((key) => ({ limiter, key })))),
+  async block({ store, limit }, name, keys) {
+    const limiter = createLimiter({ name, store, limit });
+    await Promise.all(keys.map((key) => limiter.block(key, '1h')));
+  },
+  async blocks({ store }, names) {
+    const listed = [];
+    for await (const page of store.blocks(names)) listed.push(...page.map(({ name, key }) => `${name} ${key}`));
+    return listed;
+  },
   peek: async ({ limiter }, key) => summary(await limiter.peek(key)),
   // These two answer without waiting for the store.
   consumeAndLeave: ({ limiter }, key) => void limiter.consume(key),

@@ -11,7 +11,9 @@ async function sentFor(key, options = {}) {
     get: (name) => ({
       async fetch(url, { body }) {
         sent = { name, path: new URL(url).pathname, body };
-        return new Response('{"time":0,"results":[[]]}');
+        return new Response('{"time":0,"results":[[]]}', {
+          headers: { 'content-type': 'application/vnd.headgate+json' },
+        });
       },
     }),
   };

@@ -36,6 +36,17 @@ test('a limiter that asks for leases is counted call by call', async () => {
   expect((await two.peek('k')).remaining).toBe(99_900);
 });
 
+test.each([1, 8])('the blocks of several limiters are each listed once, from %i objects', async (objects) => {
+  const { one, two } = scene({ limit: '5/1h', objects });
+  const keys = Array.from({ length: 1100 }, (_, index) => `key${index}`);
+  // Their rows sort in another order than the names do.
+  const names = ['b', 'a', 'a-z'];
+  for (const name of names) await one.block(name, keys);
+  await one.block('unasked', ['k']);
+  const expected = names.flatMap((name) => keys.map((key) => `${name} ${key}`));
+  expect((await two.blocks(names)).sort()).toEqual(expected.sort());
+});
+
 test('keys with quotes, NUL, lone surrogates and mixed case stay distinct', async () => {
   const keys = [
     'a',

@@ -59,7 +59,8 @@ const RELAY = `
 /** As much of `fetch` as the store uses. Node's own is slower, and the suite makes tens of thousands of calls. */
 function send(url, { body, ...options }) {
   return new Promise((resolve, reject) => {
-    const onResponse = (response) => resolve({ status: response.statusCode, text: () => text(response) });
+    const onResponse = (response) =>
+      resolve({ headers: new Map(Object.entries(response.headers)), text: () => text(response) });
     request(url, options, onResponse).on('error', reject).end(body);
   });
 }

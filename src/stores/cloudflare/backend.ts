@@ -1,12 +1,15 @@
 import { spread } from '../../common/text.js';
-import type { Claim } from '../call.js';
-import type { Backend, Batch, BatchResult } from '../remote/backend.js';
+import type { Block, Claim } from '../call.js';
+import type { Backend, Batch, BatchResult, BlockQuery } from '../remote/backend.js';
 import { type Remedies, withRemedy } from '../remote/remedies.js';
 import { loadWaitUntil, type ObjectNamespace, type WaitUntil } from './platform.js';
-import { BATCH_PATH, fromJson, toJson } from './wire.js';
+import { CONTENT_TYPE, fromJson, type Paths, toJson } from './wire.js';
 
 // Which object holds a key, and that object's name, are a stored format. docs/cloudflare.md describes it.
 const FORMAT_VERSION = 1;
+
+/** A request on Workers may wait for six connections at a time. */
+const OBJECTS_AT_ONCE = 6;
 
 const REMEDIES: Remedies = [
   [/SQL is not enabled|not backed by SQLite/, 'List the class under `new_sqlite_classes`, not `new_classes`.'],
@@ -35,25 +38,48 @@ export class DurableObjectBackend implements Backend {
     return spread(key) % this.objects;
   }
 
-  async execute(batch: Batch, signal: AbortSignal): Promise<BatchResult> {
-    const { namespace } = this;
-    const name = `${this.prefix}v${FORMAT_VERSION}:${this.objects}:${batch.shard}`;
-    try {
-      // A stub belongs to one request, and stays broken after an error. So each batch gets a new one.
-      const stub = namespace.get(namespace.idFromName(name) as never);
-      const init = { method: 'POST', body: toJson(batch), signal };
-      const response = await stub.fetch(`https://headgate.invalid${BATCH_PATH}`, init);
-      const text = await response.text();
-      if (response.status !== 200 || !text.startsWith('{"time":')) {
-        throw new Error(`the object answered ${response.status}, and is not a RateLimitObject of this release`);
-      }
-      return fromJson(text);
-    } catch (error) {
-      throw withRemedy(error, REMEDIES);
+  execute(batch: Batch, signal: AbortSignal): Promise<BatchResult> {
+    return this.#send(batch.shard, '/v1/batch', batch, signal);
+  }
+
+  async *blocks({ names, time, signal }: BlockQuery): AsyncIterable<Block[]> {
+    const unread = Array.from({ length: this.objects }, (_, shard) => ({ shard, after: '' }));
+    while (unread.length > 0) {
+      const pages = unread.splice(0, OBJECTS_AT_ONCE).map(async ({ shard, after }) => {
+        const { blocks, next } = await this.#send(shard, '/v1/blocks', { names, time, after }, signal);
+        if (next !== undefined) unread.push({ shard, after: next });
+        return blocks;
+      });
+      yield (await Promise.all(pages)).flat();
     }
   }
 
   waitUntil(work: Promise<void>): void {
     this.#waitUntil?.(work);
+  }
+
+  async #send<Path extends keyof Paths>(
+    shard: number,
+    path: Path,
+    message: Paths[Path]['request'],
+    signal: AbortSignal,
+  ): Promise<Paths[Path]['response']> {
+    const { namespace } = this;
+    const name = `${this.prefix}v${FORMAT_VERSION}:${this.objects}:${shard}`;
+    try {
+      // A stub belongs to one request, and stays broken after an error. So each message gets a new one.
+      const stub = namespace.get(namespace.idFromName(name) as never);
+      const response = await stub.fetch(`https://headgate.invalid${path}`, {
+        method: 'POST',
+        body: toJson(message),
+        signal,
+      });
+      const text = await response.text();
+      if (response.headers.get('content-type') !== CONTENT_TYPE)
+        throw new Error('the object is not a RateLimitObject of this release');
+      return fromJson(text);
+    } catch (error) {
+      throw withRemedy(error, REMEDIES);
+    }
   }
 }

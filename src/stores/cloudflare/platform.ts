@@ -8,7 +8,7 @@ export interface ObjectNamespace {
 
 /** What Headgate uses of an object's response. */
 export interface ObjectResponse {
-  readonly status: number;
+  readonly headers: { get(name: string): string | null };
   text(): Promise<string>;
 }
 

@@ -17,7 +17,7 @@ export type RangeReader = (after: string, before: string, count: number) => Mayb
 const ROWS_A_PAGE = 500;
 
 /** The `blocks` of a backend that keeps rows of bytes. It reads only the penalties of the limiters that are asked for. */
-export async function* blocksInRows(query: BlockQuery, read: RangeReader): AsyncIterable<Block[]> {
+export async function* blocksInRows(query: Omit<BlockQuery, 'signal'>, read: RangeReader): AsyncIterable<Block[]> {
   for (const name of query.names) {
     const prefix = penaltyPrefixOf(name);
     for (let after: string | undefined = prefix; after !== undefined; ) {
