@@ -29,11 +29,15 @@ test('decisions over keys in several objects never admit too much, and charge on
   expect(clients.reduce((used, { remaining }) => used + 20 - remaining, 0)).toBe(20);
 });
 
-test('a limiter that asks for leases is counted call by call', async () => {
+test('a lease serves later requests, and what is left goes back with no further request', async () => {
   const { one, two } = scene({ limit: '100000/1h', lease: true });
-  await one.consumeEach(Array(50).fill('k'));
-  await one.consumeEach(Array(50).fill('k'));
-  expect((await two.peek('k')).remaining).toBe(99_900);
+  await control({ batches: 0 });
+  let requests = 0;
+  await eventually(async () => {
+    await one.consumeEach(Array(10).fill('k'));
+    return ++requests - (await control()).batches;
+  }).toBeGreaterThan(0);
+  await eventually(async () => (await two.peek('k')).remaining).toBe(100_000 - 10 * requests);
 });
 
 test.each([1, 8])('the blocks of several limiters are each listed once, from %i objects', async (objects) => {

@@ -61,3 +61,32 @@ test('a call does not wait for a dropped call that asked about the same limited 
   const { value, tookMs } = await world.timed(limiter.consume('k'));
   expect([value.allowed, value.degraded, tookMs]).toEqual([false, false, 2]);
 });
+
+/** A busy key whose first request for a lease has been dropped, along with the timer of the sweeps. */
+async function withDroppedLease() {
+  const { world, app } = setUp();
+  const limiter = app.limiter('100000/1h', { lease: true });
+  await world.admitted(limiter, 3);
+  void limiter.consume('k');
+  await world.advance(0);
+  expect(app.batches.at(-1).calls.some(({ claims }) => claims[0].cost > 1)).toBe(true);
+  world.dropTimers();
+  return { world, app, limiter };
+}
+
+test('a reset does not hang on a lease that was dropped on its way', async () => {
+  const { world, limiter } = await withDroppedLease();
+  expect((await world.timed(limiter.reset('k'))).tookMs).toBeLessThan(1100);
+});
+
+test('a key whose lease was dropped on its way gets leases again, and their rest is given back', async () => {
+  const { world, app, limiter } = await withDroppedLease();
+  await world.advance(1100);
+  await world.admitted(limiter, 1);
+  await world.advance(300);
+  app.batches.length = 0;
+  expect(await world.admitted(limiter, 200)).toBe(200);
+  expect(app.batches.length).toBeLessThan(50);
+  await world.advance(3000);
+  expect(await world.usedInStore('100000/1h')).toEqual([204]);
+});

@@ -2,7 +2,7 @@ import { spread } from '../../common/text.js';
 import type { Block, Claim } from '../call.js';
 import type { Backend, Batch, BatchResult, BlockQuery } from '../remote/backend.js';
 import { type Remedies, withRemedy } from '../remote/remedies.js';
-import { loadWaitUntil, type ObjectNamespace, type WaitUntil } from './platform.js';
+import { importWaitUntil, type ObjectNamespace, type WaitUntil } from './platform.js';
 import { CONTENT_TYPE, fromJson, type Paths, toJson } from './wire.js';
 
 // Which object holds a key, and that object's name, are a stored format. docs/cloudflare.md describes it.
@@ -28,9 +28,7 @@ export class DurableObjectBackend implements Backend {
     private readonly prefix: string,
     private readonly objects: number,
   ) {
-    void loadWaitUntil().then((waitUntil) => {
-      this.#waitUntil = waitUntil;
-    });
+    void this.#loadWaitUntil();
   }
 
   /** It ignores the limiter, so that all of one client's limits are decided in one step. */
@@ -55,7 +53,13 @@ export class DurableObjectBackend implements Backend {
   }
 
   waitUntil(work: Promise<void>): void {
-    this.#waitUntil?.(work);
+    if (this.#waitUntil !== undefined) this.#waitUntil(work);
+    else void this.#loadWaitUntil().then((waitUntil) => waitUntil(work));
+  }
+
+  async #loadWaitUntil(): Promise<WaitUntil> {
+    this.#waitUntil = await importWaitUntil();
+    return this.#waitUntil;
   }
 
   async #send<Path extends keyof Paths>(

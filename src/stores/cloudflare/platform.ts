@@ -25,8 +25,8 @@ export interface ObjectStorage {
 export type WaitUntil = (work: Promise<void>) => void;
 
 /** Gives the `waitUntil` of Workers. The module is not imported at the top, so that this file also loads in Node. */
-export async function loadWaitUntil(): Promise<WaitUntil | undefined> {
+export async function importWaitUntil(): Promise<WaitUntil> {
   // @ts-expect-error Only Workers has this module, and its types.
   const workers = await import('cloudflare:workers').catch(() => undefined);
-  return workers?.waitUntil;
+  return workers?.waitUntil ?? ((): void => {});
 }

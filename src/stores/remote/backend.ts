@@ -88,7 +88,7 @@ export interface Backend {
   /**
    * For a platform such as Cloudflare Workers, where timers and I/O belong to a request and are dropped when it ends.
    * It keeps the current request running until `work` is done. If a backend has this, each request sends its own
-   * batches and probes, and never waits for another's. So `execute` is called concurrently, and no leases are taken.
+   * batches and probes, and never waits for another's. So `execute` is called concurrently.
    */
   waitUntil?(work: Promise<void>): void;
   /** Stops the backend's own timers. It leaves the user's client open. */

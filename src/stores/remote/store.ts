@@ -119,9 +119,7 @@ export class RemoteStore implements Store {
   }
 
   decide(claims: Claims, charge: boolean): MaybePromise<Results> {
-    // A lease is asked for and given back in the background, and so needs timers that outlast a request.
-    const mayLease = charge && claims.some(isLeased) && !this.#context.timers.perRequest;
-    return mayLease ? this.#leases.consume(claims) : this.#decide(claims, charge, undefined);
+    return charge && claims.some(isLeased) ? this.#leases.consume(claims) : this.#decide(claims, charge, undefined);
   }
 
   async adjust(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {

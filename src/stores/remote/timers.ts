@@ -55,5 +55,12 @@ export function requestTimers(timers: Timers, waitUntil: (work: Promise<void>) =
   };
 }
 
+const POLL_EVERY_MS = 10;
+
+/** Resolves once `isDone` says so. A request waits for another's work this way, since that work's promise may never settle. */
+export async function pollUntil(timers: Timers, isDone: () => boolean): Promise<void> {
+  while (!isDone()) await new Promise<void>((resolve) => timers.after(POLL_EVERY_MS, resolve, true));
+}
+
 /** The timers of the platform that this runs on. */
 export const platformTimers: Timers = timersOver(globalThis, performance);

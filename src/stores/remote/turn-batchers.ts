@@ -8,10 +8,10 @@ import {
   type Sender,
 } from './batcher.js';
 import type { StoreClock } from './store-clock.js';
+import { pollUntil } from './timers.js';
 
 /** A batcher ends its work within its patience. One that is still busy this much later has lost its request. */
 const SLACK_MS = 1000;
-const IDLE_CHECK_MS = 10;
 
 /**
  * Takes a batcher's place where timers and I/O belong to a request. Calls that are made together, with no wait between
@@ -68,11 +68,12 @@ export class TurnBatchers<Job extends Queued> {
     return hasFound;
   }
 
-  /** Resolves when no job is left. It looks on its own timer, because it must not wait for another request. */
-  async untilIdle(): Promise<void> {
-    for (this.reclaim(); !this.isIdle; this.reclaim()) {
-      await new Promise<void>((resolve) => this.context.timers.after(IDLE_CHECK_MS, resolve, true));
-    }
+  /** Resolves when no job is left. */
+  untilIdle(): Promise<void> {
+    return pollUntil(this.context.timers, () => {
+      this.reclaim();
+      return this.isIdle;
+    });
   }
 
   #sendTurn(): void {

@@ -2,7 +2,7 @@ import { andThen, type MaybePromise } from '../../../common/maybe-promise.js';
 import { detach } from '../../../common/text.js';
 import { admits, type Claim, type LimitSet, type StoreResult } from '../../call.js';
 import type { Store } from '../../store.js';
-import type { Timers } from '../timers.js';
+import { pollUntil, type Timers } from '../timers.js';
 import { Lease } from './lease.js';
 import { type LeaseTerms, termsOf } from './terms.js';
 
@@ -35,6 +35,10 @@ interface Demand {
 interface Account {
   readonly terms: LeaseTerms;
   readonly keys: Map<string, Demand>;
+  /** Cancels the next sweep. */
+  stopSweeping(): void;
+  /** When the request that runs the sweeps began to, by the timers. */
+  sweepingSince: number;
 }
 
 /** A lease is worth its own charge and refund only if it serves this many calls. */
@@ -46,6 +50,8 @@ const MAX_GROWTH = 8;
 const SHARE_OF_WHAT_IS_LEFT = 1 / 16;
 /** Further keys are asked about each time, until quiet ones have been forgotten. */
 const MAX_KEYS = 100_000;
+/** Where timers belong to requests, one is relied on for this long: to run the sweeps, or to bring a lease. */
+const RELY_ON_REQUEST_MS = 1000;
 
 /**
  * Admits the calls of busy keys from quota that was charged ahead. No call waits for a lease: while one is being asked
@@ -91,13 +97,27 @@ export class Leases {
 
   #end(demands: readonly Demand[]): MaybePromise<unknown> {
     for (const demand of demands) endLease(demand);
-    const arriving = demands.flatMap((demand) => demand.asking?.then(() => endLease(demand)) ?? []);
+    const arriving = demands.flatMap((demand) => this.#arrivalOf(demand)?.then(() => endLease(demand)) ?? []);
     return arriving.length > 0 ? Promise.all(arriving) : undefined;
+  }
+
+  /** Resolves when the lease that is being asked for has arrived, or is no longer expected. */
+  #arrivalOf(demand: Demand): Promise<void> | undefined {
+    const { timers } = this.context;
+    const { asking } = demand;
+    if (asking === undefined || !timers.perRequest) return asking;
+    const giveUpAt = timers.now() + RELY_ON_REQUEST_MS;
+    return pollUntil(timers, () => {
+      if (demand.asking === asking && timers.now() >= giveUpAt) demand.asking = undefined;
+      return demand.asking !== asking;
+    });
   }
 
   /** Admits the claim from its key's lease, if it can. If not, it may ask for a lease for the calls to come. */
   #spend(claim: Claim, now: number): StoreResult | undefined {
-    const { terms, keys } = this.#accounts.get(claim.limitSet) ?? this.#open(claim.limitSet);
+    const account = this.#accounts.get(claim.limitSet) ?? this.#open(claim.limitSet);
+    const { terms, keys } = account;
+    if (this.context.timers.perRequest) this.#takeOverSweeps(claim.limitSet, account);
     const demand = keys.get(claim.key);
     if (demand === undefined) {
       if (this.#keys >= MAX_KEYS || terms.durationMs <= 1) return undefined;
@@ -134,17 +154,35 @@ export class Leases {
     demand.since = now;
     // It follows the call that prompted it, so that the lease's `remaining` takes that call into account.
     const granting = Promise.resolve().then(() => this.context.consume(claims));
-    demand.asking = granting.then((results) => {
-      demand.asking = undefined;
-      if (results[0].charged) demand.lease = new Lease(this.context, terms, claims, results, units, now);
+    const asking = granting.then((results) => {
+      const lease = results[0].charged ? new Lease(this.context, terms, claims, results, units, now) : undefined;
+      // A lease that is no longer expected goes straight back.
+      if (demand.asking === asking) Object.assign(demand, { lease, asking: undefined });
+      else void lease?.end();
     });
+    demand.asking = asking;
   }
 
   #open(limitSet: LimitSet): Account {
-    const account = { terms: termsOf(limitSet), keys: new Map<string, Demand>() };
+    const sweepingSince = this.context.timers.now();
+    const account = {
+      terms: termsOf(limitSet),
+      keys: new Map<string, Demand>(),
+      stopSweeping(): void {},
+      sweepingSince,
+    };
     this.#accounts.set(limitSet, account);
     this.#sweepLater(limitSet, account);
     return account;
+  }
+
+  /** Moves the sweeps to the current request, because the one that ran them may have been dropped. */
+  #takeOverSweeps(limitSet: LimitSet, account: Account): void {
+    const now = this.context.timers.now();
+    if (now - account.sweepingSince < RELY_ON_REQUEST_MS) return;
+    account.sweepingSince = now;
+    account.stopSweeping();
+    this.#sweepLater(limitSet, account);
   }
 
   /** Ends the leases whose time is up, and forgets quiet keys. */
@@ -153,6 +191,7 @@ export class Leases {
     const sweep = (): void => {
       const now = this.context.now();
       for (const [key, demand] of keys) {
+        if (this.context.timers.perRequest && now - demand.since > RELY_ON_REQUEST_MS) demand.asking = undefined;
         if (demand.asking !== undefined || (demand.lease !== undefined && now < demand.lease.endsAt)) continue;
         endLease(demand);
         if (now - demand.since < 2 * terms.durationMs) continue;
@@ -162,7 +201,7 @@ export class Leases {
       if (keys.size > 0) this.#sweepLater(limitSet, account);
       else this.#accounts.delete(limitSet);
     };
-    this.context.timers.after(Math.max(1, terms.durationMs / 4), sweep, false);
+    account.stopSweeping = this.context.timers.after(Math.max(1, terms.durationMs / 4), sweep, false);
   }
 }
 
