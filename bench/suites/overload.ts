@@ -125,7 +125,8 @@ async function cost(): Promise<Row[]> {
   const BATCH = 1000;
   let passed = 0;
   const count = (): void => void passed++;
-  const drivers = [false, true].map((shed) => {
+  // So long a delay changes no step of the work, but a pause of this process then makes no request wait.
+  const drivers = [false, { maxDelay: '1m' }].map((shed) => {
     const middleware = rateLimit({ limit: '1000000000/1m', shed });
     const answer: RequestHandler = (request, response) => {
       middleware(request, response, count);
@@ -140,11 +141,10 @@ async function cost(): Promise<Row[]> {
       passed = 0;
       const start = performance.now();
       for (let call = 0; call < BATCH; call++) drive('203.0.113.7', `/users/${call}`);
-      // A batch in which a request had to wait, as after a pause of this process, is no sample of the usual cost.
-      if (passed === BATCH) samples[index].push(((performance.now() - start) * 1e6) / BATCH);
+      samples[index].push(((performance.now() - start) * 1e6) / BATCH);
+      ensure(passed === BATCH, 'every request to pass without waiting');
     }
   }
-  ensure(samples[1].length > 100, 'most batches to pass without waiting');
   const ours = median(samples[1]) - median(samples[0]);
   return [{ work: 'own time of `shed` when not overloaded', unit: 'ns', ours, atMost: 1000 }];
 }

@@ -4,7 +4,7 @@ import { Routes } from '../../src/http/shed/routes.js';
 function routes(route?: (path: string) => string | undefined) {
   let made = 0;
   const all = new Routes(() => ({ number: made++ }));
-  return (path: string, method = 'GET') => all.gateOf({ path, method, request: path, reader: { route } });
+  return (path: string, method = 'GET') => all.gateOf({ method, request: path, reader: { route, target: () => path } });
 }
 
 test("a framework's route has one gate for each method, and is asked for once for each shape", () => {
@@ -13,7 +13,7 @@ test("a framework's route has one gate for each method, and is asked for once fo
     asked++;
     return '/users/:id';
   });
-  expect(new Set(['/users/1', '/users/a2f', '/users/ann'].map((path) => gateOf(path))).size).toBe(1);
+  expect(new Set(['/users/1?tab=x', '/users/a2f', '/users/ann'].map((path) => gateOf(path))).size).toBe(1);
   expect(asked).toBe(2);
   expect(gateOf('/users/1', 'POST')).not.toBe(gateOf('/users/1'));
 });

@@ -9,8 +9,10 @@ const MIN_IN_PROGRESS = 20;
 /** A cap that has held nobody back for this long is lifted. */
 const UNUSED_MS = 2000;
 
+const LEAST_GROWTH = 0.05;
+
 /** While a route answers as fast as usual, one request in this many is watched. */
-const SAMPLE_EVERY = 16;
+const SAMPLE_EVERY = 50;
 /** How many requests in a row are watched at first, and after each slow answer. */
 const CLOSE_WATCH = 200;
 
@@ -21,6 +23,8 @@ interface Cap {
   /** After a cut: the quickest answer must come below this, or the cut did not help. */
   expectedMs: number | undefined;
   failedCuts: number;
+  /** The route's rate of answers when the cap was set. */
+  readonly perMsBefore: number;
   reachedAt: number;
   /** When the route last showed that it works: see `noteProgress`. */
   progressAt: number;
@@ -138,7 +142,16 @@ export class RouteGate {
     const size = Math.ceil(perMs * (meanMs - queuedMs + toleranceMs / 2));
     // Most of the delay must go. A smaller gain could be chance.
     const expectedMs = this.#baselineMs + Math.max(1.5 * toleranceMs, queuedMs / 2);
-    this.#cap = { size, proven: false, expectedMs, failedCuts: 0, reachedAt: now, progressAt: now, slowestMs: 0 };
+    this.#cap = {
+      size,
+      proven: false,
+      expectedMs,
+      failedCuts: 0,
+      perMsBefore: perMs,
+      reachedAt: now,
+      progressAt: now,
+      slowestMs: 0,
+    };
     this.#timer.ignoreStartedBefore(now);
   }
 
@@ -147,16 +160,30 @@ export class RouteGate {
     const hasFailed = cap.expectedMs !== undefined && times.quickestMs > cap.expectedMs;
     cap.failedCuts = hasFailed ? cap.failedCuts + 1 : 0;
     cap.proven ||= !hasFailed;
-    // One failure of a proven cap can be chance.
-    if (!cap.proven || cap.failedCuts > 1) this.#lift(times.quickestMs);
+    // A cut that failed gets a second try, unless it has only cost answers. A first cap may simply be too large.
+    const hasOnlyCost = !cap.proven && times.perMs < cap.perMsBefore / 2;
+    if (hasOnlyCost || cap.failedCuts > 1) this.#lift(cap.proven ? times.quickestMs : Infinity);
+    else if (!cap.proven) this.#halve(cap, times, now);
     else if (now - cap.reachedAt > UNUSED_MS) this.#lift(this.#baselineMs);
     else this.#resize(cap, times, toleranceMs, now);
   }
 
-  /** Moves the cap to where requests queue for half the tolerance: enough to keep busy whatever they wait for. */
+  /** If requests still queue, half as many in progress take little more than half as long. */
+  #halve(cap: Cap, { quickestMs }: ResponseTimes, now: number): void {
+    cap.size = Math.ceil(cap.size / 2);
+    cap.expectedMs = 0.7 * quickestMs;
+    cap.progressAt = now;
+    this.#timer.ignoreStartedBefore(now);
+  }
+
+  /**
+   * Cuts the cap when requests queue for longer than the tolerance, to where they queue for half of it. Otherwise the
+   * cap grows, so that it stays only as long as cuts keep showing that it is needed.
+   */
   #resize(cap: Cap, { quickestMs, perMs }: ResponseTimes, toleranceMs: number, now: number): void {
     const queuedMs = quickestMs - this.#baselineMs;
-    const wanted = cap.size + perMs * (toleranceMs / 2 - queuedMs);
+    const change = perMs * (toleranceMs / 2 - queuedMs);
+    const wanted = cap.size + (queuedMs > toleranceMs ? change : Math.max(change, cap.size * LEAST_GROWTH));
     const size = Math.max(1, cap.size / 2, Math.min(wanted, 2 * (this.#inProgress + 1)));
     const savingMs = (cap.size - size) / perMs;
     cap.expectedMs = queuedMs > toleranceMs ? quickestMs - savingMs / 4 - 1 : undefined;
@@ -164,10 +191,13 @@ export class RouteGate {
     this.#timer.ignoreStartedBefore(now);
   }
 
+  /** With a baseline of Infinity, the next answers set it. That suits a route that may still be getting slower. */
   #lift(baselineMs: number): void {
     this.#cap = undefined;
     this.#baselineMs = baselineMs;
     this.#levelMs = baselineMs;
     this.#rises = 0;
+    // The waiting requests now start together. They end in the order of their times, which would look like a queue.
+    this.#timer.ignoreStartedBefore(this.#runtime.now() + this.#maxDelayMs);
   }
 }

@@ -1,12 +1,10 @@
 import { Cache } from '../../common/cache.js';
-import { detach } from '../../common/text.js';
 import type { LazyContext } from '../request-context.js';
 import type { RouteGate } from './route-gate.js';
 
 const MAX_ENTRIES = 1000;
-const MAX_PATH_LENGTH = 128;
-/** A segment with a digit is taken for an id. */
-const ID = /\/[^/\d]*\d[^/]*/g;
+const MAX_PATH_LENGTH = 200;
+const [SLASH, QUERY, ZERO, NINE] = [...'/?09'].map((character) => character.charCodeAt(0));
 /** Where routes have no names, a shape has a gate of its own once it has been seen this often. */
 const COMMON = 20;
 
@@ -14,6 +12,27 @@ const COMMON = 20;
 interface Shape {
   gate: RouteGate;
   sightings: number;
+}
+
+/**
+ * A hash of the method and the path, in which each segment with a digit is taken for an id and left out. Building
+ * a string would cost several times as much. Two shapes with the same hash only share a gate.
+ */
+function shapeOf(method: string, target: string): number {
+  const end = Math.min(target.length, MAX_PATH_LENGTH);
+  let hash = method.length * 31 + (method.charCodeAt(0) | 0);
+  let hashAtSlash = hash;
+  let isId = false;
+  for (let at = 0; at < end; at++) {
+    const code = target.charCodeAt(at);
+    if (code === QUERY) break;
+    if (code === SLASH) isId = false;
+    else if (code >= ZERO && code <= NINE) isId = true;
+    hash = isId ? hashAtSlash + 1 : Math.imul(hash ^ code, 0x01000193);
+    if (code === SLASH) hashAtSlash = hash;
+  }
+  // V8 keeps an integer of this size without allocating.
+  return hash & 0x3fffffff;
 }
 
 /**
@@ -32,11 +51,11 @@ export class Routes {
   }
 
   gateOf<Req>(context: LazyContext<Req>): RouteGate {
-    const key = context.method + context.path.slice(0, MAX_PATH_LENGTH).replace(ID, '/0');
+    const key = shapeOf(context.method, context.reader.target(context.request));
     let shape = this.#shapes.get(key);
     if (shape === undefined) {
       shape = { gate: this.#namedGate(context) ?? this.#rare, sightings: 0 };
-      this.#shapes.set(detach(key), shape);
+      this.#shapes.set(key, shape);
     }
     if (shape.gate === this.#rare && ++shape.sightings >= COMMON) shape.gate = this.#createGate();
     return shape.gate;
