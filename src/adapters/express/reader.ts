@@ -33,7 +33,7 @@ function address(request: Request): string | undefined {
 }
 
 /** Reads Express's request. */
-export const expressReader = {
+export const expressReader: Reader<Request> = {
   ...nodeReader,
   target,
   routedPath,
@@ -41,4 +41,4 @@ export const expressReader = {
   route: (request, method) => (isFromExpress(request) ? expressRoute(request, method, routedPath(request)) : undefined),
   mount: (request) => request.baseUrl,
   parsedBody: (request) => request.body,
-} satisfies Reader<Request>;
+};
