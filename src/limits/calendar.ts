@@ -1,8 +1,7 @@
-import { Cache } from '../common/cache.js';
 import { DAY_MS } from '../common/duration.js';
-import { invalid } from '../common/errors.js';
+import { timeZoneOf } from './time-zone.js';
 
-/** A period of the calendar. Weeks start on Monday. */
+/** A period of the calendar. */
 export type CalendarUnit = 'day' | 'week' | 'month';
 
 /** The instants from `startsAt` up to, but not including, `endsAt`. */
@@ -11,79 +10,47 @@ export interface Period {
   readonly endsAt: number;
 }
 
-/** No time zone is this far from UTC. */
-const WIDEST_OFFSET_MS = DAY_MS;
-const calendars = new Cache<Calendar>(2000);
-
-/** The calendar of `per` in `timeZone`. Shared, so that a limit built for each request reuses its boundaries. */
-export function calendarOf(per: CalendarUnit, timeZone: unknown): Calendar {
-  if (typeof timeZone !== 'string') throw unknownZone(timeZone);
-  const id = `${per} ${timeZone}`;
-  let calendar = calendars.get(id);
-  if (calendar === undefined) {
-    calendar = new Calendar(per, dateFormat(timeZone));
-    calendars.set(id, calendar);
-  }
-  return calendar;
+/** When periods begin. */
+export interface Schedule {
+  readonly per: CalendarUnit;
+  readonly timeZone: string;
+  /** A wall time at which one period begins. The others begin on its day of the week or month, at its time of day. */
+  readonly anchorMs: number;
 }
 
-function dateFormat(timeZone: string): Intl.DateTimeFormat {
-  try {
-    return new Intl.DateTimeFormat('en-US', { timeZone, year: 'numeric', month: 'numeric', day: 'numeric' });
-  } catch {
-    throw unknownZone(timeZone);
-  }
+/** Midnight on a Monday that is the first of a month. */
+export const CALENDAR_ANCHOR_MS = Date.UTC(2001, 0, 1);
+
+/** The average length of each period. */
+const AVERAGE_MS = { day: DAY_MS, week: 7 * DAY_MS, month: (365.2425 / 12) * DAY_MS };
+
+/** The last answer. Most programs have one schedule, and ask about the same period again and again. */
+let latest: { schedule: Schedule | undefined; period: Period } = {
+  schedule: undefined,
+  period: { startsAt: 0, endsAt: 0 },
+};
+
+/** The period that holds `now`. */
+export function periodAt(schedule: Schedule, now: number): Period {
+  const { period } = latest;
+  if (latest.schedule === schedule && now >= period.startsAt && now < period.endsAt) return period;
+  const zone = timeZoneOf(schedule.timeZone);
+  const startOf = (index: number): number => zone.instantOf(wallStartOf(schedule, index));
+  let index = Math.floor((now - schedule.anchorMs) / AVERAGE_MS[schedule.per]);
+  let [startsAt, endsAt] = [startOf(index), startOf(index + 1)];
+  while (now < startsAt) [startsAt, endsAt] = [startOf(--index), startsAt];
+  while (now >= endsAt) [startsAt, endsAt] = [endsAt, startOf(++index + 1)];
+  latest = { schedule, period: { startsAt, endsAt } };
+  return latest.period;
 }
 
-function unknownZone(timeZone: unknown): Error {
-  return invalid('INVALID_OPTION', 'timeZone', timeZone, "Pass an IANA name, such as 'Europe/Berlin' or 'UTC'.");
-}
-
-/** Finds the day, week or month around an instant. Local dates are held as the UTC midnight of the same date. */
-export class Calendar {
-  #latest: Period = { startsAt: 0, endsAt: 0 };
-
-  constructor(
-    readonly per: CalendarUnit,
-    private readonly format: Intl.DateTimeFormat,
-  ) {}
-
-  /** The period that holds `now`. Worked out once a period. */
-  periodAt(now: number): Period {
-    if (now < this.#latest.startsAt || now >= this.#latest.endsAt) {
-      const [first, next] = this.#firstDates(new Date(this.#dateAt(now)));
-      this.#latest = {
-        startsAt: this.#dawnOf(first, first - WIDEST_OFFSET_MS, Math.min(now, first + WIDEST_OFFSET_MS)),
-        endsAt: this.#dawnOf(next, Math.max(now, next - WIDEST_OFFSET_MS), next + WIDEST_OFFSET_MS),
-      };
-    }
-    return this.#latest;
-  }
-
-  /** The first dates of the period that holds `date`, and of the next. */
-  #firstDates(date: Date): [number, number] {
-    if (this.per === 'month') {
-      const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
-      return [Date.UTC(year, month), Date.UTC(year, month + 1)];
-    }
-    const [daysIn, days] = this.per === 'week' ? [(date.getUTCDay() + 6) % 7, 7] : [0, 1];
-    const first = date.getTime() - daysIn * DAY_MS;
-    return [first, first + days * DAY_MS];
-  }
-
-  #dateAt(time: number): number {
-    const parts = this.format.formatToParts(time);
-    const field = (type: string): number => Number(parts.find((part) => part.type === type)?.value);
-    return Date.UTC(field('year'), field('month') - 1, field('day'));
-  }
-
-  /** The first instant of `date`, by bisection: daylight saving can skip or repeat its midnight. */
-  #dawnOf(date: number, before: number, within: number): number {
-    while (within - before > 1) {
-      const middle = Math.floor((before + within) / 2);
-      if (this.#dateAt(middle) < date) before = middle;
-      else within = middle;
-    }
-    return within;
-  }
+/** The wall time at which the period begins that is `index` periods after the anchor's. */
+function wallStartOf({ per, anchorMs }: Schedule, index: number): number {
+  if (per !== 'month') return anchorMs + index * AVERAGE_MS[per];
+  const anchor = new Date(anchorMs);
+  const [year, month] = [anchor.getUTCFullYear(), anchor.getUTCMonth()];
+  const intoMonthMs = anchorMs - Date.UTC(year, month);
+  // A month that is too short uses its last day. Each month goes by the anchor, so the 31st comes back after February.
+  const onLastDay = Date.UTC(year, month + index + 1, 0) + (intoMonthMs % DAY_MS);
+  return Math.min(Date.UTC(year, month + index) + intoMonthMs, onLastDay);
 }

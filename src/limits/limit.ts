@@ -1,7 +1,7 @@
 import { type Duration, parseDuration } from '../common/duration.js';
 import { checkOptions, toName, wholeNumber } from '../common/options.js';
 import { escapeName } from '../common/text.js';
-import type { CalendarUnit } from './calendar.js';
+import type { Schedule } from './calendar.js';
 
 /** What every limit has. */
 interface BaseLimit {
@@ -40,10 +40,8 @@ export interface TokenBucketLimit extends BaseLimit {
 }
 
 /** What `calendarQuota` makes. */
-export interface CalendarQuotaLimit extends BaseLimit {
+export interface CalendarQuotaLimit extends BaseLimit, Schedule {
   readonly algorithm: 'calendar-quota';
-  readonly per: CalendarUnit;
-  readonly timeZone: string;
 }
 
 /** One limit, as made by `slidingWindow`, `tokenBucket` and the other builders. It is plain data. */

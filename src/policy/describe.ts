@@ -1,5 +1,6 @@
 import { DAY_MS } from '../common/duration.js';
 import type { LimitsDescription, RuleDescription } from '../http/rules/describe.js';
+import { CALENDAR_ANCHOR_MS } from '../limits/calendar.js';
 import type { Limit } from '../limits/limit.js';
 
 const UNITS: readonly [name: string, unitMs: number][] = [
@@ -44,6 +45,10 @@ export function opensAtFirstHit(limit: Limit): boolean {
 
 /** `100 in any 15 minutes`. */
 export function describeLimit(limit: Limit): string {
+  return limit.soft ? `${describeCount(limit)}, with more counted as overage` : describeCount(limit);
+}
+
+function describeCount(limit: Limit): string {
   const size = figure(limit.size);
   const window = period(limit.windowMs);
   switch (limit.algorithm) {
@@ -58,8 +63,11 @@ export function describeLimit(limit: Limit): string {
       const { ticksPerMs, scale, periodMs } = limit;
       return `${size} at once, then ${figure(ticksPerMs / scale)} every ${period(periodMs)}`;
     }
-    case 'calendar-quota':
-      return `${size} each calendar ${limit.per} (${limit.timeZone})`;
+    case 'calendar-quota': {
+      const { per, timeZone, anchorMs } = limit;
+      if (anchorMs === CALENDAR_ANCHOR_MS) return `${size} each calendar ${per} (${timeZone})`;
+      return `${size} each ${per}, counted from ${new Date(anchorMs).toISOString().slice(0, 16).replace('T', ' ')} (${timeZone})`;
+    }
   }
 }
 

@@ -26,6 +26,8 @@ const named = {
 };
 const windowed = { limit: units.describe('The most units in a window.'), window: duration, ...named };
 
+const soft = z.boolean().optional().describe('Never refuses, and goes on counting.');
+
 const withAlgorithm = z.discriminatedUnion('algorithm', [
   z.strictObject({
     algorithm: z.literal(['sliding-window', 'sliding-window-log', 'sliding-window-counter']),
@@ -35,6 +37,7 @@ const withAlgorithm = z.discriminatedUnion('algorithm', [
     algorithm: z.literal('fixed-window'),
     ...windowed,
     start: choice(['clock', 'first-hit']).optional().describe('When a window opens. clock by default.'),
+    soft,
   }),
   z.strictObject({
     algorithm: z.literal('token-bucket'),
@@ -47,6 +50,11 @@ const withAlgorithm = z.discriminatedUnion('algorithm', [
     limit: units.describe('The most units in a period.'),
     per: choice(['day', 'week', 'month']),
     timeZone: z.string().optional().describe('An IANA time zone, such as Europe/Berlin. UTC by default.'),
+    anchor: z
+      .string()
+      .optional()
+      .describe('Periods begin on this day and time, such as 2027-01-15 or 2027-01-15T09:00:00Z.'),
+    soft,
     ...named,
   }),
 ]);

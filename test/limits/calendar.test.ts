@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { calendarQuota, createLimiter, memoryStore } from '../../src/index.js';
-import { calendarOf } from '../../src/limits/calendar.js';
+import { periodAt } from '../../src/limits/calendar.js';
 import { periodName } from '../stores/model-meters.js';
 
 afterEach(() => vi.restoreAllMocks());
@@ -10,11 +10,11 @@ test('in any zone, a period holds exactly the instants of its local dates, and t
   const zone = fc.noBias(fc.constantFrom(...Intl.supportedValuesOf('timeZone')));
   const time = fc.noBias(fc.integer({ min: Date.UTC(2015, 0), max: Date.UTC(2045, 0) }));
   const property = fc.property(fc.constantFrom('day', 'week', 'month'), zone, time, (per, timeZone, now) => {
-    const calendar = calendarOf(per, timeZone);
-    const { startsAt, endsAt } = calendar.periodAt(now);
+    const quota = calendarQuota({ limit: 1, per, timeZone });
+    const { startsAt, endsAt } = periodAt(quota, now);
     const isInside = (at) => periodName(per, timeZone, at) === periodName(per, timeZone, now);
     expect([startsAt - 1, startsAt, endsAt - 1, endsAt].map(isInside)).toEqual([false, true, true, false]);
-    expect(calendar.periodAt(endsAt).startsAt).toBe(endsAt);
+    expect(periodAt(quota, endsAt).startsAt).toBe(endsAt);
   });
   fc.assert(property, { numRuns: 500 });
 });

@@ -66,6 +66,19 @@ describe.each(KINDS)('%s', (kind) => {
     },
   );
 
+  test('each customer renews on its own day, and a changed anchor applies once the period ends', async () => {
+    const { limiterOf, time } = scene(kind, Date.UTC(2029, 0, 20));
+    const limiter = limiterOf('unlimited');
+    const consume = (key, anchor) => limiter.consume(key, { limit: calendarQuota({ limit: 9, per: 'month', anchor }) });
+    const [ann, bob] = await Promise.all([consume('ann', '2027-03-31T06:00Z'), consume('bob', new Date('2028-11-05'))]);
+    expect([ann.resetAfterMs, bob.resetAfterMs]).toEqual([11 * DAY + 6 * HOUR, 16 * DAY]);
+    time.now += 6 * DAY;
+    expect(await consume('ann', '2029-01-25')).toMatchObject({ used: 2, resetAfterMs: 5 * DAY + 6 * HOUR });
+    time.now = Date.UTC(2029, 1, 1);
+    expect(await consume('ann', '2029-01-25')).toMatchObject({ used: 1, resetAfterMs: 24 * DAY });
+    expect(await consume('bob', new Date('2028-11-05'))).toMatchObject({ used: 2 });
+  });
+
   test("blocks lists a limiter's own blocks that are in force, the longest first", async () => {
     const { limiterOf, time } = scene(kind);
     const [api, other] = [limiterOf('5/1m', 'a:p*i{1}'), limiterOf('5/1m', 'a')];

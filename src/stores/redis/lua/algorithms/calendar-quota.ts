@@ -1,10 +1,7 @@
-import { calendarOf } from '../../../../limits/calendar.js';
+import { periodAt } from '../../../../limits/calendar.js';
 import type { CalendarQuotaLimit } from '../../../../limits/limit.js';
 import type { LuaAlgorithm } from '../algorithm.js';
 import { periodCounterLua } from './period-counter.js';
-
-const periodAt = ({ per, timeZone }: CalendarQuotaLimit, now: number): { startsAt: number; endsAt: number } =>
-  calendarOf(per, timeZone).periodAt(now);
 
 /**
  * The steps of `CalendarQuota`. Lua knows no time zones, so Node sends the period that it expects Redis's time to be
