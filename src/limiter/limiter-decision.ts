@@ -114,7 +114,15 @@ export class LimiterDecision implements Decision {
     const enforced = parts.some(isShadow) ? parts.filter((part) => !isShadow(part)) : parts;
     if (parts.length === 1 && enforced.length === 1) return parts[0];
     const bound = enforced.length > 0 ? binding(enforced) : parts[0];
-    const whole = new LimiterDecision(bound.#limitSet, bound.#key, 0, false, bound.#at, UNLIMITED);
+    // Infinity is avoided where it can be: once a field has held it, V8 allocates that field for every decision.
+    const whole = new LimiterDecision(
+      bound.#limitSet,
+      bound.#key,
+      0,
+      false,
+      bound.#at,
+      enforced.length > 0 ? bound : UNLIMITED,
+    );
     if (enforced.length > 0) whole.#adopt(bound, bound.reason);
     whole.degraded = parts.some((part) => part.degraded);
     whole.#detail = { parts };
