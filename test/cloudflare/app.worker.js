@@ -46,6 +46,8 @@ const ACTIONS = {
     for await (const page of store.blocks(names)) listed.push(...page.map(({ name, key }) => `${name} ${key}`));
     return listed;
   },
+  // As the manual says: a limiter of the request's own, on the shared store.
+  wait: async ({ store, limit }, key) => summary(await createLimiter({ name: 'api', store, limit }).wait(key)),
   peek: async ({ limiter }, key) => summary(await limiter.peek(key)),
   // These two answer without waiting for the store.
   consumeAndLeave: ({ limiter }, key) => void limiter.consume(key),

@@ -37,6 +37,11 @@ test('a refund that nobody awaits is written after the response', async () => {
   await left(two).toBe(10);
 });
 
+test('requests that wait, each with a limiter of its own, all get their turn', async () => {
+  const { one } = scene({ limit: '2/200ms' });
+  expect(await times(6, () => one.wait('k'))).toMatchObject(Array(6).fill({ allowed: true, degraded: false }));
+});
+
 describe.each(['fails before', 'fails after', 'hangs before', 'hangs after'])(
   'an object that %s it applies',
   (fault) => {

@@ -127,12 +127,15 @@ describe('the tarball', () => {
     expect(licences).toContain(readFileSync(join(ROOT, 'node_modules/zod/LICENSE'), 'utf8').trim());
   });
 
-  test.each(['', '/hono', '/fetch', '/client'])("headgate%s needs none of Node's modules", async (entry) => {
-    const stdin = { contents: `export * from 'headgate${entry}';`, resolveDir: app };
-    const { metafile } = await build({ stdin, bundle: true, write: false, metafile: true, external: ['node:*'] });
-    const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
-    expect(imports.filter(({ path }) => path.startsWith('node:'))).toEqual([]);
-  });
+  test.each(['', '/hono', '/fetch', '/cloudflare', '/client'])(
+    "headgate%s needs none of Node's modules",
+    async (entry) => {
+      const stdin = { contents: `export * from 'headgate${entry}';`, resolveDir: app };
+      const { metafile } = await build({ stdin, bundle: true, write: false, metafile: true, external: ['node:*'] });
+      const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
+      expect(imports.filter(({ path }) => path.startsWith('node:'))).toEqual([]);
+    },
+  );
 
   test('passes publint and @arethetypeswrong/cli', async () => {
     expect(await run(scratch, tool('publint'), 'run', '--strict', tarball)).not.toMatch(/Errors|Warnings/);

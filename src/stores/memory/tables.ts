@@ -111,6 +111,8 @@ export class Tables {
   private sweepWhenIdle(delayMs: number): void {
     if (this.timerSet || this.usage.keys < IDLE_SWEEP.leastKeys) return;
     this.timerSet = true;
+    // A Cloudflare worker with an older compatibility date has no WeakRef.
+    if (typeof WeakRef === 'undefined') return;
     const timer = outsideRequest(() => setTimeout(Tables.sweepIdle, delayMs, new WeakRef(this)));
     // Where a timer must keep the process alive, new keys do all the sweeping.
     if (typeof timer === 'object') timer.unref();
