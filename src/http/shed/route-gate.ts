@@ -131,6 +131,7 @@ export class RouteGate {
   /** Counts the rises of the quickest answer, and sets a cap when they look like a queue. */
   #countRises({ quickestMs, meanMs, perMs }: ResponseTimes, toleranceMs: number, now: number): void {
     const queuedMs = quickestMs - this.#baselineMs;
+    const levelBeforeMs = this.#levelMs;
     if (queuedMs <= toleranceMs / 2) this.#rises = 0;
     else if (quickestMs > this.#levelMs + toleranceMs / 2) this.#rises++;
     else if (quickestMs < this.#levelMs - toleranceMs) this.#rises = 0;
@@ -140,8 +141,9 @@ export class RouteGate {
 
     // Little's law: the requests in progress are the rate of answers times the time that each takes.
     const size = Math.ceil(perMs * (meanMs - queuedMs + toleranceMs / 2));
-    // Most of the delay must go. A smaller gain could be chance.
-    const expectedMs = this.#baselineMs + Math.max(1.5 * toleranceMs, queuedMs / 2);
+    // The last rise can be chance, so the cap must undo more than that one, and most of the delay.
+    const expectedMs =
+      this.#baselineMs + Math.max(1.5 * this.#maxDelayMs, Math.min(queuedMs, levelBeforeMs - this.#baselineMs) / 2);
     this.#cap = {
       size,
       proven: false,
