@@ -79,6 +79,8 @@ export function rateLimit(options: RateLimitOptions<Context, Context>): RateLimi
     } finally {
       // Koa writes nothing to a client that has hung up, so the response would never show that the handler has answered.
       if (ctx.respond !== false) for (const { lifecycle } of earlierDecision(ctx)?.stack ?? []) lifecycle?.answered();
+      // Shedding also watches requests that have no decision. Ending the response tells it the same.
+      if (options.shed && ctx.respond !== false && ctx.req.socket?.destroyed) ctx.res.end();
     }
   }
   return withControls(headgate as Middleware<RateLimitState>, engine);

@@ -109,7 +109,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     const resumed = { ...pending, startedAt: this.#events.listening ? performance.now() : undefined };
     if (typeof outcome !== 'function') return this.#conclude(resumed, [], outcome);
     if (!context.reader.hasHungUp?.(context.request)) return this.#applyRulesAndWatch(resumed, outcome);
-    outcome(undefined);
+    outcome(false);
     return new RequestDecision(this.#settings, context, [], HUNG_UP);
   }
 
@@ -118,11 +118,11 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     const watch = (made: RequestDecision<Req, Res> | undefined): RequestDecision<Req, Res> => {
       const decision = made ?? new RequestDecision(this.#settings, pending.context, [], NO_RULE);
       if (decision.allowed) decision.watch(endWatcher(report));
-      else report(undefined);
+      else report(false);
       return decision;
     };
     const fail = (error: unknown): never => {
-      report(undefined);
+      report(false);
       throw error;
     };
     try {

@@ -112,37 +112,48 @@ describe.each(FRAMEWORKS)('$name', ({ guard, rateLimit }) => {
     expect(handle).toHaveBeenCalledTimes(3);
   });
 
-  test('a route whose answers keep getting slower is capped, whatever its ids, and the others are not', async () => {
-    const { seen, shed } = counting();
-    const inHandler = [];
-    const { send, statuses } = await guard({ shed }, ({ route, header }) =>
-      route === '/users/:id' && !header('x-quick') ? new Promise((resolve) => inHandler.push(resolve)) : { body: 'ok' },
-    );
-    // Where the framework names no routes, a path must be common to be taken for one.
-    await statuses(...times(20, ['/users/0', { headers: { 'x-quick': 'yes' } }]));
-    const answers = [];
-    async function arrive(count) {
-      const total = seen.count + count;
-      for (const _ of times(count, 0)) answers.push(send(`/users/${answers.length}`));
-      await until(() => seen.count).toBe(total);
-    }
-    await arrive(80);
-    for (let window = 0; window < 5; window++) {
-      rest(100);
-      let answered = 0;
-      for (const each of answers) each.then(() => answered++);
-      for (const resolve of inHandler.splice(0, 6)) resolve({ body: 'ok' });
-      await until(() => answered).toBe(6 * (window + 1));
-    }
-    await arrive(1);
-    expect((await send('/health')).status).toBe(200);
-    expect(inHandler).toHaveLength(50);
+  test.each(['wait', 'hang up'])(
+    'only a route that keeps getting slower is capped, when its clients %s',
+    async (how) => {
+      const { seen, shed } = counting();
+      const inHandler = [];
+      const { send, statuses, open } = await guard({ shed }, ({ route, header }) =>
+        route === '/users/:id' && !header('x-quick')
+          ? new Promise((resolve) => inHandler.push(resolve))
+          : { body: 'ok' },
+      );
+      // Where the framework names no routes, a path must be common to be taken for one.
+      await statuses(...times(20, ['/users/0', { headers: { 'x-quick': 'yes' } }]));
+      const answers = [];
+      async function arrive(count) {
+        const total = seen.count + count;
+        for (const _ of times(count, 0)) answers.push(send(`/users/${answers.length}`));
+        await until(() => seen.count).toBe(total);
+      }
+      const leaving = [];
+      for (const _ of times(30, 0)) {
+        if (how === 'wait') await arrive(1);
+        else leaving.push(open(`/users/${leaving.length}`));
+      }
+      await until(() => inHandler.length).toBe(30);
+      await arrive(50);
+      for (const outgoing of leaving) outgoing.destroy();
+      await statuses('/health', '/health');
+      for (let window = 0; window < 5; window++) {
+        rest(100);
+        for (const resolve of inHandler.splice(0, 6)) resolve({ body: 'ok' });
+        await (how === 'wait' ? Promise.all(answers.slice(0, 6 * (window + 1))) : statuses('/health', '/health'));
+      }
+      await arrive(1);
+      expect((await send('/health')).status).toBe(200);
+      expect(inHandler).toHaveLength(50);
 
-    for (const resolve of inHandler.splice(0)) resolve({ body: 'ok' });
-    await until(() => inHandler.length).toBe(1);
-    inHandler[0]({ body: 'ok' });
-    expect((await Promise.all(answers)).map(({ status }) => status)).toEqual(times(81, 200));
-  });
+      for (const resolve of inHandler.splice(0)) resolve({ body: 'ok' });
+      await until(() => inHandler.length).toBe(1);
+      inHandler[0]({ body: 'ok' });
+      expect((await Promise.all(answers)).map(({ status }) => status)).toEqual(times(answers.length, 200));
+    },
+  );
 
   test('a wrong priority is an error at once, with no overload', async () => {
     vi.spyOn(console, 'error').mockImplementation(() => {});

@@ -91,7 +91,7 @@ export function simulate(scenario: Scenario): Outcome[] {
       if (typeof result === 'string') return answer();
       handler(() => {
         answer();
-        if (result !== true) result(200);
+        if (result !== true) result(true);
       });
     };
     loop.work(READ_MS);

@@ -17,6 +17,8 @@ import { type ReportEnd, Shedder } from './shedder.js';
 /** The clock of Cloudflare Workers stands still while code runs, and one request must not wake another there. */
 const FROZEN_CLOCK = 'Cloudflare-Workers';
 const RETRY_AFTER_MS = 1000;
+/** Clients give up in an overload, but their handlers stay in the queue. So a request counts until its handler answers. */
+const HANDLER_TIMEOUT_MS = 10_000;
 
 /** A middleware's load shedding. */
 export class Shedding<Req> {
@@ -67,12 +69,14 @@ export function toShedding<Req>(option: boolean | ShedOptions<Req> | undefined):
 
 /** Tells the shedder how an admitted request ends. */
 export function endWatcher(report: ReportEnd): RequestWatcher<unknown> {
-  let answer: number | undefined;
+  let didWork = true;
   return {
     onResponse(status): void {
-      answer = status;
+      // A client's mistake is answered without the work that the route's other requests wait for.
+      didWork = status < 400 || status >= 500;
     },
-    onEnd: (outcome) => report(outcome === 'finished' ? answer : undefined),
+    onEnd: () => report(didWork),
+    handlerTimeoutMs: HANDLER_TIMEOUT_MS,
   };
 }
 

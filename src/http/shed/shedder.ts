@@ -6,8 +6,8 @@ import type { Runtime } from './runtime.js';
 /** What could not keep up: the event loop, or something that one route waits for. */
 export type Bottleneck = 'event-loop' | 'route';
 
-/** Call it once, when an admitted request ends. No `status` means that its handler gave no whole answer. */
-export type ReportEnd = (status: number | undefined) => void;
+/** Call it once, when an admitted request ends. `didWork` says that its time shows how fast the route is. */
+export type ReportEnd = (didWork: boolean) => void;
 
 /** Takes a request through two gates: its route's, and then the event loop's. It knows nothing of HTTP frameworks. */
 export class Shedder {
@@ -49,10 +49,8 @@ export class Shedder {
   }
 
   #watch(route: RouteGate, startedAt: number): ReportEnd {
-    return (status) => {
+    return (didWork) => {
       const now = this.#runtime.now();
-      // A refusal, or a client's mistake, is answered without the work that the route's other requests wait for.
-      const didWork = status !== undefined && (status < 400 || status >= 500);
       this.#loop.leave(now, startedAt);
       route.leave(now, didWork ? startedAt : undefined);
     };
