@@ -108,6 +108,7 @@ class RefusalLog {
   readonly #logged = new Set<string>();
   #suppressed = 0;
   #timer: NodeJS.Timeout | undefined;
+  #endsAt = 0;
 
   constructor(options: RefusalLogOptions) {
     checkOptions('logRefusals', options, ['logger', 'period', 'maxRecords']);
@@ -120,7 +121,9 @@ class RefusalLog {
 
   /** Whether this refusal gets a record. One that does not is counted. */
   admits(limiter: string, rule: string, client: string): boolean {
-    this.#timer ??= outsideRequest(() => setTimeout(() => this.endPeriod(), timerDelay(this.#periodMs)).unref());
+    // On an edge runtime the timer ends with its request, so a refusal can end the period too.
+    if (this.#timer !== undefined && Date.now() >= this.#endsAt) this.endPeriod();
+    if (this.#timer === undefined) this.#startPeriod();
     const { size } = this.#logged;
     if (size < this.#maxRecords && this.#logged.add(`${limiter}\n${rule}\n${client}`).size > size) return true;
     this.#suppressed++;
@@ -129,6 +132,12 @@ class RefusalLog {
 
   write(record: RefusalRecord | SummaryRecord): void {
     this.#records.emit('record', record);
+  }
+
+  #startPeriod(): void {
+    this.#endsAt = Date.now() + this.#periodMs;
+    this.#timer = outsideRequest(() => setTimeout(() => this.endPeriod(), timerDelay(this.#periodMs)));
+    this.#timer.unref?.();
   }
 
   endPeriod(): void {

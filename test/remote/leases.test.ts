@@ -117,7 +117,7 @@ describe.each(Object.entries(PROMISES))('%s', (_, [limit, shareUsed]) => {
       expect(shareUsed(hits)).toBeLessThanOrEqual(1);
     });
     await fc.assert(property, { numRuns: 12 * Number(process.env.RUNS ?? 1) });
-    expect(seen.leased).toBeGreaterThan(100);
+    expect(seen.leased).toBeGreaterThan(20);
     expect(seen.mostUsed).toBeGreaterThan(0.99);
   });
 

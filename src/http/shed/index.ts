@@ -1,6 +1,7 @@
 import { parseDuration } from '../../common/duration.js';
 import { invalid } from '../../common/errors.js';
 import { checkOptions, oneOf } from '../../common/options.js';
+import { isOnWorkers } from '../../common/platform.js';
 import type { LazyContext } from '../request-context.js';
 import type { RequestWatcher } from '../response/lifecycle.js';
 import { FORBIDDEN, type Rejection, type Shed } from '../response/refusal.js';
@@ -14,8 +15,6 @@ import { type ReportEnd, Shedder } from './shedder.js';
 
 // Connects the shedder to requests. docs/overload.md explains how it decides.
 
-/** The clock of Cloudflare Workers stands still while code runs, and one request must not wake another there. */
-const FROZEN_CLOCK = 'Cloudflare-Workers';
 const RETRY_AFTER_MS = 1000;
 /** Clients give up in an overload, but their handlers stay in the queue. So a request counts until its handler answers. */
 const HANDLER_TIMEOUT_MS = 10_000;
@@ -59,7 +58,7 @@ export class Shedding<Req> {
 /** Checks the `shed` option. Undefined if it is off. */
 export function toShedding<Req>(option: boolean | ShedOptions<Req> | undefined): Shedding<Req> | undefined {
   if (option === undefined || option === false) return undefined;
-  if (globalThis.navigator?.userAgent === FROZEN_CLOCK) {
+  if (isOnWorkers()) {
     const remedy = 'Leave it out on Cloudflare Workers, where load cannot be measured and the platform adds capacity.';
     throw invalid('INVALID_OPTION', 'shed', option, remedy);
   }

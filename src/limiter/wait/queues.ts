@@ -1,6 +1,7 @@
 import { onAbort } from '../../common/abort.js';
 import { invalid } from '../../common/errors.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
+import { isOnWorkers } from '../../common/platform.js';
 import { capacityOf } from '../../limits/limit.js';
 import { isLocal } from '../../stores/store.js';
 import { decideOne } from '../decide.js';
@@ -52,6 +53,8 @@ export class WaitQueues {
   }
 
   #open(limitSet: BoundLimitSet, key: string): WaitQueue {
+    // A queue's timer would end with the request that started it, so there each call waits alone.
+    if (isOnWorkers()) return new WaitQueue(limitSet, key, () => {});
     const queues = this.#queues.get(key) ?? [];
     const queue: WaitQueue = new WaitQueue(limitSet, key, () => {
       if (queues.length === 1) this.#queues.delete(key);
