@@ -18,6 +18,7 @@ export type {
   WaitOptions,
 } from './limiter/types.js';
 export { type CalendarQuotaOptions, calendarQuota } from './limits/calendar-quota.js';
+export { type ConcurrencyOptions, concurrency } from './limits/concurrency.js';
 export { type FixedWindowOptions, fixedWindow } from './limits/fixed-window.js';
 export type { AlgorithmName, Limit, WindowOptions } from './limits/limit.js';
 export { slidingWindow } from './limits/sliding-window.js';

@@ -8,3 +8,9 @@ export function andThen<Value, Result>(
 ): MaybePromise<Result> {
   return value instanceof Promise ? value.then(next) : next(value);
 }
+
+/** Whether any of the answers is true, once all have come. */
+export function anyTrue(answers: readonly MaybePromise<boolean>[]): MaybePromise<boolean> {
+  if (answers.every((answer) => typeof answer === 'boolean')) return answers.includes(true);
+  return Promise.all(answers).then((values) => values.includes(true));
+}

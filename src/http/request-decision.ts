@@ -10,6 +10,7 @@ import { type HeaderSink, recordSink } from './response/headers.js';
 import { Lifecycle, type RequestWatcher } from './response/lifecycle.js';
 import { writeLimitHeaders } from './response/limit-headers.js';
 import { type Refusal, type Rejection, type Shed, toRefusal } from './response/refusal.js';
+import { slotWatcher } from './response/slots.js';
 import { bindingPart, isEnforced, namedLimits, type RulePart, shownTier } from './rules/part.js';
 import { RulePartResult, type RuleResult } from './rules/result.js';
 import type { EngineSettings } from './settings.js';
@@ -73,6 +74,7 @@ export class RequestDecision<Req = unknown, Res = unknown> implements HttpDecisi
     if (whole.allowed && settings.ruleSet.hasCount) {
       for (const charge of this.charges) if (charge.rule.count !== 'all') this.watch(charge);
     }
+    for (const { decision } of parts) if (decision.tookSlots) this.watch(slotWatcher(decision));
   }
 
   get limits(): LimitStatus[] {

@@ -15,7 +15,7 @@ export function decideOne(
   const { fastPath } = limitSet;
   if (fastPath?.decide(key, cost, charge))
     return new LimiterDecision(limitSet, key, cost, charge, fastPath.at, fastPath);
-  return askStore({ limitSet, key, cost }, charge);
+  return decideOnSlotPath(limitSet, key, cost, charge) ?? askStore({ limitSet, key, cost }, charge);
 }
 
 /**
@@ -59,6 +59,18 @@ function askStoreForAll(claims: readonly BoundClaim[], charge: boolean): MaybePr
  */
 export function toPromise(decision: MaybePromise<LimiterDecision>): Promise<LimiterDecision> {
   return 'then' in decision ? decision : Promise.resolve(decision);
+}
+
+function decideOnSlotPath(
+  limitSet: BoundLimitSet,
+  key: string,
+  cost: number,
+  charge: boolean,
+): LimiterDecision | undefined {
+  const { slotPath } = limitSet;
+  if (!slotPath?.decide(key, cost, charge)) return undefined;
+  const decision = new LimiterDecision(limitSet, key, cost, false, slotPath.at, slotPath);
+  return charge && decision.allowed && cost > 0 ? decision.holding(slotPath.hold(key, cost)) : decision;
 }
 
 function askStore(claim: BoundClaim, charge: boolean): MaybePromise<LimiterDecision> {

@@ -2,6 +2,7 @@ import { Cache } from '../common/cache.js';
 import { invalid, isNot } from '../common/errors.js';
 import { oneOf, toName } from '../common/options.js';
 import { detach } from '../common/text.js';
+import { isConcurrency } from '../limits/concurrency.js';
 import type { Limit } from '../limits/limit.js';
 import { isLimit, toLimits } from '../limits/spec.js';
 import { type Claim, type LimitSet, POLICIES, type StoreErrorPolicy } from '../stores/call.js';
@@ -13,6 +14,8 @@ export interface BoundLimitSet extends LimitSet {
   readonly store: Store;
   /** The store's quick way to decide on this set, if it has one. */
   readonly fastPath: FastPath | undefined;
+  /** The same for a set with slots. It is kept apart, so that other decisions need no test for slots. */
+  readonly slotPath: FastPath | undefined;
 }
 
 /** A claim as the limiter makes it. */
@@ -49,9 +52,26 @@ export function limitSetCache(options: LimitSetOptions): LimitSetFor {
     const cache = limits.length > FEW_LIMITS ? longBySignature : bySignature;
     const known = cache.get(signature);
     if (known !== undefined) return known;
-    const fastPath = undefined as FastPath | undefined;
-    const limitSet = { name, limits, lockoutMs, shadow, provisional, lease, onStoreError, store, fastPath };
-    if (isLocal(store)) limitSet.fastPath = store.fastPath(limitSet);
+    const hasSlots = limits.some(isConcurrency);
+    if (lease && hasSlots) {
+      const remedy = 'A concurrency limit needs the store to see each call. Leave `lease` out.';
+      throw invalid('INVALID_OPTION', 'lease', lease, remedy);
+    }
+    const none = undefined as FastPath | undefined;
+    const limitSet = {
+      name,
+      limits,
+      lockoutMs,
+      shadow,
+      provisional,
+      lease,
+      hasSlots,
+      onStoreError,
+      store,
+      fastPath: none,
+      slotPath: none,
+    };
+    if (isLocal(store)) limitSet[hasSlots ? 'slotPath' : 'fastPath'] = store.fastPath(limitSet);
     cache.set(signature, limitSet);
     return limitSet;
   }

@@ -1,8 +1,9 @@
 import { brand } from '../common/brand.js';
 import { isNot } from '../common/errors.js';
-import { andThen, type MaybePromise } from '../common/maybe-promise.js';
+import { andThen, anyTrue, type MaybePromise } from '../common/maybe-promise.js';
+import { isConcurrency } from '../limits/concurrency.js';
 import type { Limit } from '../limits/limit.js';
-import { clearTimes, type LimitResult, type StoreResult } from '../stores/call.js';
+import { clearTimes, type HeldSlots, type LimitResult, type StoreResult } from '../stores/call.js';
 import { binding, type Decision, type LimitStatus, type Reason, type Status } from './decision.js';
 import type { BoundClaim, BoundLimitSet } from './limit-set.js';
 
@@ -10,6 +11,7 @@ import type { BoundClaim, BoundLimitSet } from './limit-set.js';
 interface Detail {
   readonly result?: StoreResult;
   readonly parts?: readonly LimiterDecision[];
+  readonly slots?: HeldSlots;
 }
 
 const UNLIMITED: LimitResult = { limit: Infinity, remaining: Infinity, resetAfterMs: 0, retryAfterMs: 0 };
@@ -17,6 +19,11 @@ const NOT_CHARGED = -1;
 
 const isDone = (): boolean => true;
 const isShadow = ({ limitSet }: LimiterDecision): boolean => limitSet.shadow;
+
+/** Whether a refund or a settlement could change nothing. */
+function hasOnlySlots({ limits, lockoutMs }: BoundLimitSet): boolean {
+  return lockoutMs.length === 0 && limits.every(isConcurrency);
+}
 
 /** A limit's result as callers see it: a block hides what is left, and so does a debt. */
 function statusOf({ size, soft }: Limit, result: LimitResult, blockedMs: number): Status {
@@ -96,11 +103,12 @@ export class LimiterDecision implements Decision {
 
   /** The decision that a store's result means. */
   static of({ limitSet, key, cost }: BoundClaim, result: StoreResult): LimiterDecision {
-    const { at, charged, blockedMs, limits, decidedBy, reservation } = result;
-    const decision = new LimiterDecision(limitSet, key, cost, charged, at, limits[0]);
+    const { at, charged, blockedMs, limits, decidedBy, reservation, slots } = result;
+    const isAdjustable = charged && !(limitSet.hasSlots && hasOnlySlots(limitSet));
+    const decision = new LimiterDecision(limitSet, key, cost, isAdjustable, at, limits[0]);
     const isSimple =
       limits.length === 1 && limits[0].limit === limitSet.limits[0].size && blockedMs === 0 && decidedBy === undefined;
-    if (!isSimple || reservation !== undefined) decision.#detail = { result };
+    if (!isSimple || reservation !== undefined || slots !== undefined) decision.#detail = { result, slots };
     if (isSimple) return decision;
 
     const bound = binding(limits.map((each, index) => statusOf(limitSet.limits[index], each, blockedMs)));
@@ -178,6 +186,27 @@ export class LimiterDecision implements Decision {
   /** The store's time when it decided, in epoch milliseconds. 0 when unlimited. */
   get at(): number {
     return this.#at;
+  }
+
+  /** Gives a decision from a fast path the slots that it has taken. */
+  holding(slots: HeldSlots): this {
+    this.#detail = { slots };
+    return this;
+  }
+
+  /** Whether a part took slots, which must be released. It stays true after that. */
+  get tookSlots(): boolean {
+    return this.#detail?.slots !== undefined;
+  }
+
+  /** Gives the slots of a part back. False if it held none. */
+  release(): MaybePromise<boolean> {
+    return this.#detail?.slots?.release() ?? false;
+  }
+
+  /** Undoes a part: its charge and its slots. False if neither was left. */
+  refund(): MaybePromise<boolean> {
+    return this.tookSlots ? anyTrue([this.adjust(0), this.release()]) : this.adjust(0);
   }
 
   /** Replaces the charge of a part with `cost`, once. No `cost` confirms it. False if no charge was left. */

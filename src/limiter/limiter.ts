@@ -3,7 +3,7 @@ import { type Duration, parseDuration } from '../common/duration.js';
 import { Emitter, type Listener } from '../common/emitter.js';
 import { HeadgateError, invalid } from '../common/errors.js';
 import { listen } from '../common/listen.js';
-import { andThen, type MaybePromise } from '../common/maybe-promise.js';
+import { andThen, anyTrue, type MaybePromise } from '../common/maybe-promise.js';
 import { checkFunction, checkOptions, toFlag, wholeNumber } from '../common/options.js';
 import { isLocal, type Store } from '../stores/store.js';
 import { listBlocks, unblock } from './blocks.js';
@@ -92,7 +92,12 @@ export class StoreLimiter implements Limiter {
   async attempt<Value>(key: Key, action: () => Value | Promise<Value>, options?: CallOptions): Promise<Attempt<Value>> {
     checkFunction('action', action);
     const decision = await this.#decide('attempt', key, options, true);
-    return decision.allowed ? { allowed: true, decision, value: await action() } : { allowed: false, decision };
+    if (!decision.allowed) return { allowed: false, decision };
+    try {
+      return { allowed: true, decision, value: await action() };
+    } finally {
+      if (decision.tookSlots) await this.release(decision);
+    }
   }
 
   wait(key: Key, options?: WaitOptions): Promise<Decision> {
@@ -105,6 +110,10 @@ export class StoreLimiter implements Limiter {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  async release(decision: Decision): Promise<boolean> {
+    return this.#adjust(LimiterDecision.from(decision).parts, releasePart);
   }
 
   async refund(decision: Decision): Promise<boolean> {
@@ -216,10 +225,10 @@ export class StoreLimiter implements Limiter {
 /** Changes the charge of one part of a decision. False if it had none left. */
 type Adjust = (part: LimiterDecision) => MaybePromise<boolean>;
 
-const refundPart: Adjust = (part) => part.adjust(0);
+const refundPart: Adjust = (part) => part.refund();
+const releasePart: Adjust = (part) => part.release();
 
 /** Adjusts several parts at once. True if any was adjusted. */
 function adjustAll(parts: readonly LimiterDecision[], adjust: Adjust): MaybePromise<boolean> {
-  if (parts.length === 1) return adjust(parts[0]);
-  return Promise.all(parts.map(adjust)).then((adjusted) => adjusted.includes(true));
+  return parts.length === 1 ? adjust(parts[0]) : anyTrue(parts.map(adjust));
 }

@@ -98,16 +98,19 @@ export interface Limiter {
   consumeSync(key: Key, options?: CallOptions): Decision;
   /** Says whether `consume` would pass, with `remaining` as it stands. Charges nothing. */
   peek(key: Key, options?: CallOptions): Promise<Decision>;
-  /** Consumes, and runs `action` if that was allowed. */
+  /** Consumes, and runs `action` if that was allowed. Slots are released when `action` ends. */
   attempt<Value>(key: Key, action: () => Value | Promise<Value>, options?: CallOptions): Promise<Attempt<Value>>;
   /** Resolves when admitted, in this process's arrival order, or with a refusal once that would take over `maxWait`. */
   wait(key: Key, options?: WaitOptions): Promise<Decision>;
 
-  /** Undoes a decision's charge, as far as it has not expired. False if there was none left to undo. */
+  /** Gives back the slots that a decision holds, and leaves its rates charged. False if it held none. */
+  release(decision: Decision): Promise<boolean>;
+  /** Undoes a decision's charge, as far as it has not expired, and releases its slots. False if there was none left to undo. */
   refund(decision: Decision): Promise<boolean>;
   /**
    * Replaces a decision's charge with the true cost, once. Less is given back as by `refund`. More is charged
    * now, even past the limit: later calls wait out the debt. Of a `consumeAll`, it settles this limiter's part.
+   * The slots that it holds stay as they are.
    */
   settle(decision: Decision, cost: number): Promise<boolean>;
 

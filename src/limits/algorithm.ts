@@ -30,6 +30,8 @@ export interface Observation {
   readonly used: number;
   /** How many of them the call that asked has just charged. */
   readonly charged: number;
+  /** The id of those units, if they are slots. */
+  readonly slot?: number;
   /** When nothing will be used. */
   readonly clearAt: number;
   /** When the next unit comes back, if the store said. */
@@ -51,8 +53,8 @@ export abstract class Algorithm {
   /** The units that may be used: `size`, unless the limit is soft. */
   readonly capacity: number;
   readonly windowMs: number;
-  /** Whether a full memory store must keep each row until it expires, even past the store's bounds. */
-  readonly pinned: boolean = false;
+  /** Whether its units are slots. No settlement changes them, and a full memory store keeps them even past its bounds. */
+  readonly holdsSlots: boolean = false;
 
   constructor(limit: Limit) {
     this.size = limit.size;
@@ -63,8 +65,8 @@ export abstract class Algorithm {
   /** The units that count against the limit now, rounded up. Above `size` in debt, or after a resize. */
   abstract used(rows: Rows, row: number, now: number): number;
 
-  /** Adds `cost`, above 0, whether or not it fits. Returns the wait until nothing is used. */
-  abstract charge(rows: Rows, row: number, now: number, cost: number): number;
+  /** Adds `cost`, above 0, whether or not it fits. Returns the wait until nothing is used. `slot` is the claim's. */
+  abstract charge(rows: Rows, row: number, now: number, cost: number, slot?: number): number;
 
   /**
    * `used` and `charge` in one step, for the usual call: one that fits and does not make the row larger. It writes the

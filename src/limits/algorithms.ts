@@ -1,5 +1,6 @@
 import type { Algorithm } from './algorithm.js';
 import { CalendarQuota } from './calendar-quota.js';
+import { SharedSlots } from './concurrency.js';
 import { FixedWindow } from './fixed-window.js';
 import type { Limit } from './limit.js';
 import { SlidingWindow } from './sliding-window.js';
@@ -22,5 +23,7 @@ export function algorithmOf(limit: Limit): Algorithm {
       return new TokenBucket(limit);
     case 'calendar-quota':
       return new CalendarQuota(limit);
+    case 'concurrency':
+      return new SharedSlots(limit);
   }
 }

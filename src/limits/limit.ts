@@ -44,8 +44,14 @@ export interface CalendarQuotaLimit extends BaseLimit, Schedule {
   readonly algorithm: 'calendar-quota';
 }
 
+/** What `concurrency` makes. It has no window, so its `windowMs` is 0. */
+export interface ConcurrencyLimit extends BaseLimit {
+  readonly algorithm: 'concurrency';
+  readonly ttlMs: number;
+}
+
 /** One limit, as made by `slidingWindow`, `tokenBucket` and the other builders. It is plain data. */
-export type Limit = SlidingLimit | FixedWindowLimit | TokenBucketLimit | CalendarQuotaLimit;
+export type Limit = SlidingLimit | FixedWindowLimit | TokenBucketLimit | CalendarQuotaLimit | ConcurrencyLimit;
 
 /** The name of an algorithm, as policy files spell it. */
 export type AlgorithmName = Limit['algorithm'];

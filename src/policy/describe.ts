@@ -68,6 +68,8 @@ function describeCount(limit: Limit): string {
       if (anchorMs === CALENDAR_ANCHOR_MS) return `${size} each calendar ${per} (${timeZone})`;
       return `${size} each ${per}, counted from ${new Date(anchorMs).toISOString().slice(0, 16).replace('T', ' ')} (${timeZone})`;
     }
+    case 'concurrency':
+      return `${size} in progress at one time`;
   }
 }
 

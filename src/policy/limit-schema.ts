@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { parseRate } from '../common/duration.js';
 import { invalid } from '../common/errors.js';
 import { calendarQuota } from '../limits/calendar-quota.js';
+import { concurrency } from '../limits/concurrency.js';
 import { fixedWindow } from '../limits/fixed-window.js';
 import { type Limit, MAX_UNITS } from '../limits/limit.js';
 import { slidingWindow } from '../limits/sliding-window.js';
@@ -57,6 +58,12 @@ const withAlgorithm = z.discriminatedUnion('algorithm', [
     soft,
     ...named,
   }),
+  z.strictObject({
+    algorithm: z.literal('concurrency'),
+    limit: units.describe('The most requests in progress at one time.'),
+    ttl: duration.optional().describe('How long the slots of a process that has died stay taken. 30s by default.'),
+    ...named,
+  }),
 ]);
 
 const BUILDERS = {
@@ -66,6 +73,7 @@ const BUILDERS = {
   'fixed-window': fixedWindow,
   'token-bucket': tokenBucket,
   'calendar-quota': calendarQuota,
+  concurrency,
 };
 
 function build(written: string | z.output<typeof withAlgorithm>): string | Limit {

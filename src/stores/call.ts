@@ -1,4 +1,5 @@
-import type { MaybePromise } from '../common/maybe-promise.js';
+import { anyTrue, type MaybePromise } from '../common/maybe-promise.js';
+import { isConcurrency } from '../limits/concurrency.js';
 import type { Limit } from '../limits/limit.js';
 
 // What a limiter asks of a store, and what the store answers. Calls are plain data.
@@ -22,6 +23,8 @@ export interface LimitSet {
   readonly provisional: boolean;
   /** A shared store may admit a busy key's calls from quota that it has charged ahead. */
   readonly lease: boolean;
+  /** Whether one of its limits is a concurrency limit. */
+  readonly hasSlots: boolean;
   readonly onStoreError: StoreErrorPolicy;
   /** For a set that only counts: the usage at which its owner refuses. A shared store remembers such keys longest. */
   readonly spentAt?: number;
@@ -29,7 +32,22 @@ export interface LimitSet {
 
 /** A limit set that only counts. */
 export function plainLimitSet(name: string, limits: readonly Limit[], onStoreError: StoreErrorPolicy): LimitSet {
-  return { name, limits, lockoutMs: [], shadow: false, provisional: false, lease: false, onStoreError };
+  const hasSlots = limits.some(isConcurrency);
+  return { name, limits, lockoutMs: [], shadow: false, provisional: false, lease: false, hasSlots, onStoreError };
+}
+
+const singles = new WeakMap<LimitSet, readonly LimitSet[]>();
+
+/** A limit set for each limit alone, with no lockout. */
+export function singlesOf(limitSet: LimitSet): readonly LimitSet[] {
+  let known = singles.get(limitSet);
+  if (known === undefined) {
+    const { name, limits, lockoutMs, onStoreError } = limitSet;
+    const isSingle = limits.length === 1 && lockoutMs.length === 0;
+    known = isSingle ? [limitSet] : limits.map((limit) => plainLimitSet(name, [limit], onStoreError));
+    singles.set(limitSet, known);
+  }
+  return known;
 }
 
 /** One key's part in a decision. */
@@ -37,6 +55,8 @@ export interface Claim {
   readonly limitSet: LimitSet;
   readonly key: string;
   readonly cost: number;
+  /** Identifies the slots that the claim takes, or holds, under its concurrency limits. A shared store sets it. */
+  readonly slot?: number;
 }
 
 /** Answers each claim. `'consume'` also charges those that fit, if all but shadows do. */
@@ -45,7 +65,7 @@ export interface DecideCall {
   readonly claims: readonly Claim[];
 }
 
-/** Replaces the cost of a charged claim. Less is given back, and more is charged now, even past the limit. */
+/** Replaces the cost of a charged claim. Less is given back, and more is charged now, even past the limit. Slots stay as they are. */
 export interface AdjustCall {
   readonly op: 'adjust';
   readonly claims: readonly [Claim];
@@ -77,8 +97,17 @@ export interface BlockCall {
   readonly durationMs: number;
 }
 
+/**
+ * `'renew'` holds the claim's slots for their `ttl` from now, and adds them if they are missing, even past the limit.
+ * `'release'` removes them. The claim has a `slot`, and a single limit. Repeating either call does no harm.
+ */
+export interface SlotCall {
+  readonly op: 'renew' | 'release';
+  readonly claims: readonly [Claim];
+}
+
 /** One atomic step. `'consume'`, `'peek'` and `'backfill'` give a result for each claim, and the others give none. */
-export type Call = DecideCall | AdjustCall | BackfillCall | ResetCall | BlockCall;
+export type Call = DecideCall | AdjustCall | BackfillCall | ResetCall | BlockCall | SlotCall;
 
 /** How one limit stands after a call. */
 export interface LimitResult {
@@ -103,6 +132,17 @@ export interface Reservation {
   adjust(cost: number): MaybePromise<void>;
 }
 
+/** The slots that an admitted call holds. */
+export interface HeldSlots {
+  /** Gives them back. False if they were no longer held. It never rejects. */
+  release(): MaybePromise<boolean>;
+}
+
+/** The slots of several limits as one. */
+export function joinSlots(all: readonly HeldSlots[]): HeldSlots {
+  return all.length === 1 ? all[0] : { release: () => anyTrue(all.map((slots) => slots.release())) };
+}
+
 /** A store's answer to one claim. */
 export interface StoreResult {
   /** The store's time, in epoch milliseconds. */
@@ -116,6 +156,8 @@ export interface StoreResult {
   /** The policy that decided, if the store could not. */
   readonly decidedBy?: StoreErrorPolicy;
   readonly reservation?: Reservation;
+  /** Set by the store, not by its backend, if the claim now holds slots. */
+  slots?: HeldSlots;
 }
 
 /** A block or a lockout that is in force. */
@@ -125,6 +167,11 @@ export interface Block {
   readonly key: string;
   /** How much longer it lasts. */
   readonly retryAfterMs: number;
+}
+
+/** Whether an admission of the claim holds slots. */
+export function takesSlots({ limitSet, cost }: Claim): boolean {
+  return limitSet.hasSlots && cost > 0;
 }
 
 /** Whether the result lets its own claim pass. */

@@ -1,7 +1,7 @@
 import type { Listener } from '../common/emitter.js';
 import type { HeadgateError } from '../common/errors.js';
 import type { MaybePromise } from '../common/maybe-promise.js';
-import type { Block, Claim, LimitResult, LimitSet, StoreResult } from './call.js';
+import type { Block, Claim, HeldSlots, LimitResult, LimitSet, StoreResult } from './call.js';
 
 /** What a store's listeners hear. The memory store has nothing to tell. */
 export interface StoreEvents {
@@ -36,7 +36,9 @@ export interface Store {
   status(): StoreStatus;
   /** The space in use: an estimate for the memory store, and the server's own figure for a shared one. */
   usedBytes(): Promise<number>;
-  /** Writes what this process still owes a shared store. Calling it is optional, and your client stays open. */
+  /** The slots that this process holds now, by the name of their limit set. */
+  heldSlots(): ReadonlyMap<string, number>;
+  /** Gives a shared store this process's slots back, and writes what it is still owed. Calling it is optional, and your client stays open. */
   close(): Promise<void>;
 
   /**
@@ -65,6 +67,8 @@ export interface FastPath extends Readonly<LimitResult> {
   decide(key: string, cost: number, charge: boolean, now?: number): boolean;
   /** `Store.adjust`, for a cost that has changed by `extra`. */
   adjust(key: string, extra: number, clearAt: number, now: number): void;
+  /** For a concurrency limit: the slots that have just been charged. */
+  hold(key: string, units: number): HeldSlots;
 }
 
 /** A store in this process. It decides without a promise. */

@@ -11,7 +11,7 @@ import { Tables } from '../../src/stores/memory/tables.js';
 const keysOf = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}${index}`);
 
 function counterIn(tables, id, { pinned = false, window = '1m' } = {}) {
-  const algorithm = Object.assign(new SlidingWindow(slidingWindow({ limit: 10, window })), { pinned });
+  const algorithm = Object.assign(new SlidingWindow(slidingWindow({ limit: 10, window })), { holdsSlots: pinned });
   return new Counter(algorithm, new TableHandle(tables, id, algorithm));
 }
 

@@ -3,6 +3,7 @@ export const PUBLIC_NAMES = {
   headgate: [
     'HeadgateError',
     'calendarQuota',
+    'concurrency',
     'consumeAll',
     'createLimiter',
     'fixedWindow',

@@ -4,7 +4,7 @@ import { ALGORITHM_NAMES } from '../../src/stores/redis/lua/algorithms/index.js'
 import { MAX_LIMITS_IN_A_LOOP, MAX_SHAPES, Scripts } from '../../src/stores/redis/script.js';
 
 /** What Redis gives a script, as far as this one uses it. */
-const GLOBALS = 'ARGV KEYS cjson cmsgpack error ipairs math redis string struct tonumber unpack'.split(' ');
+const GLOBALS = 'ARGV KEYS cjson cmsgpack error ipairs math redis string struct table tonumber unpack'.split(' ');
 
 function undeclaredNames(source) {
   const { globals } = luaparse.parse(source, { luaVersion: '5.1', scope: true });
@@ -20,8 +20,10 @@ test('assembled.lua is the script that Redis runs (after a change, run this file
 test('no script uses a name that it has not declared', () => {
   const scripts = new Scripts();
   expect(undeclaredNames(scripts.plain.source)).toEqual([]);
-  expect(undeclaredNames(scripts.forShape([ALGORITHM_NAMES]).source)).toEqual([]);
-  expect(undeclaredNames(scripts.forShape(ALGORITHM_NAMES.map((name) => [name])).source)).toEqual([]);
+  for (const names of [ALGORITHM_NAMES.slice(0, MAX_LIMITS_IN_A_LOOP), ALGORITHM_NAMES.slice(-MAX_LIMITS_IN_A_LOOP)]) {
+    expect(undeclaredNames(scripts.forShape([names]).source)).toEqual([]);
+    expect(undeclaredNames(scripts.forShape(names.map((name) => [name])).source)).toEqual([]);
+  }
   expect(undeclaredNames(scripts.plain.source.replace('local hasBlocks', 'hasBlocks'))).toEqual(['hasBlocks']);
 });
 

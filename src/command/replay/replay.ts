@@ -6,6 +6,7 @@ import { inTimeOrder } from './log/in-time-order.js';
 import type { Log } from './log/log.js';
 import type { Report } from './report/report.js';
 import { Simulation } from './simulation.js';
+import { withoutSlots } from './without-slots.js';
 
 /** Options of {@link replay}. */
 export interface ReplayOptions {
@@ -16,8 +17,9 @@ export interface ReplayOptions {
 }
 
 /** Runs the logs through the policy's rules, on the logs' own time. */
-export async function replay(fields: PolicyFields, logs: readonly Log[], options: ReplayOptions): Promise<Report> {
+export async function replay(policy: PolicyFields, logs: readonly Log[], options: ReplayOptions): Promise<Report> {
   const { top, forwarded = false } = options;
+  const { fields, notes } = withoutSlots(policy);
   const headers = [...identityHeaders(fields), ...(forwarded ? [proxyHeaderOf(fields)] : [])];
   const simulation = new Simulation(toOptions(fields), forwarded);
   const needsStatus = fields.rules.some(({ count = 'all' }) => count !== 'all');
@@ -44,7 +46,7 @@ export async function replay(fields: PolicyFields, logs: readonly Log[], options
     from: new Date(from ?? 0).toISOString(),
     to: new Date(simulation.now).toISOString(),
     logs: logs.map(({ name }) => name),
-    notes: caveats.notes(logs, simulation),
+    notes: [...notes, ...caveats.notes(logs, simulation)],
     rules: [...simulation.rules.values()].map((rule) => rule.report()),
     endpoints: simulation.endpoints.top(top),
     clients: simulation.clients.top(top),

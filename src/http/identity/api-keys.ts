@@ -1,4 +1,5 @@
 import { Cache } from '../../common/cache.js';
+import { invalid } from '../../common/errors.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
 import { checkFunction, checkOptions } from '../../common/options.js';
 import { decideOne } from '../../limiter/decide.js';
@@ -40,6 +41,7 @@ export function apiKeys(
   const name = toHeaderName('header', header);
   const store = memoryStore({ maxKeys: MAX_REMEMBERED });
   const limitSet = limitSetCache({ name: 'misses', store, onStoreError: 'fallback' })(misses, 'misses');
+  if (limitSet.hasSlots) throw invalid('INVALID_LIMIT', 'misses', misses, "Pass a rate, such as '20/1m'.");
   /** Digests of the keys that were found. */
   const found = new Cache<true>(MAX_REMEMBERED);
   const inFlight = new Map<string, Promise<Caller | Nothing>>();

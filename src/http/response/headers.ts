@@ -70,6 +70,7 @@ export interface QuotaPolicy {
   /** The name as a structured-field string. */
   readonly quoted: string;
   readonly size: string;
+  /** 0 for a limit on simultaneous requests, which has no window. */
   readonly windowSeconds: number;
 }
 
@@ -127,7 +128,7 @@ export function writeHeaderValues<Target>(
     sink.set(target, names.remaining, `${remaining}`);
     sink.set(target, names.reset, `${reset}`);
   }
-  sink.set(target, names.policy, values.policyText);
+  if (values.policyText !== '') sink.set(target, names.policy, values.policyText);
 }
 
 let lastEpochSeconds = 0;

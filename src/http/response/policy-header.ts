@@ -1,6 +1,8 @@
 import type { BoundLimitSet } from '../../limiter/limit-set.js';
 import { type HeaderStyles, type QuotaPolicy, toQuotaPolicy, toSeconds } from './headers.js';
 
+const SLOTS_UNIT = 'qu="concurrent-requests"';
+
 /** The `RateLimit-Policy` header of some limits. Its text is built once, and not for each response. */
 export class PolicyHeader {
   /** One for each limit, in order. */
@@ -17,7 +19,7 @@ export class PolicyHeader {
   /** The header of a rule's limits. A limit with no name takes the rule's, with its window if there are several. */
   static of({ limits }: BoundLimitSet, ruleName: string): PolicyHeader {
     const nameFor = (windowMs: number): string =>
-      limits.length === 1 ? ruleName : `${ruleName}-${toSeconds(windowMs)}s`;
+      limits.length === 1 ? ruleName : `${ruleName}-${windowMs === 0 ? 'concurrent' : `${toSeconds(windowMs)}s`}`;
     return new PolicyHeader(
       limits.map(({ name, size, windowMs }) => toQuotaPolicy(name ?? nameFor(windowMs), size, windowMs)),
     );
@@ -58,9 +60,16 @@ function withDistinctNames(policies: readonly QuotaPolicy[]): QuotaPolicy[] {
 
 function format(draft: HeaderStyles['draft'], policies: readonly QuotaPolicy[], binding: QuotaPolicy): string {
   if (draft !== 'draft-6' && draft !== 'draft-7') {
-    return policies.map(({ quoted, size, windowSeconds }) => `${quoted};q=${size};w=${windowSeconds}`).join(', ');
+    return policies
+      .map(
+        ({ quoted, size, windowSeconds }) =>
+          `${quoted};q=${size};${windowSeconds === 0 ? SLOTS_UNIT : `w=${windowSeconds}`}`,
+      )
+      .join(', ');
   }
   // These drafts tell policies apart by size alone, so of two with one size only the binding one is listed.
-  const bySize = new Map([...policies, binding].map((policy) => [policy.size, policy]));
+  // They also require a window, so they cannot list a limit on simultaneous requests.
+  const windowed = [...policies, binding].filter(({ windowSeconds }) => windowSeconds > 0);
+  const bySize = new Map(windowed.map((policy) => [policy.size, policy]));
   return [...bySize.values()].map(({ size, windowSeconds }) => `${size};w=${windowSeconds}`).join(', ');
 }

@@ -1,3 +1,4 @@
+import { isConcurrency } from '../../limits/concurrency.js';
 import type { Limit } from '../../limits/limit.js';
 import type { StoreErrorPolicy } from '../../stores/call.js';
 import type { Dimension } from '../types.js';
@@ -57,4 +58,9 @@ export function describeRule<Req, Res>(rule: Rule<Req, Res>): RuleDescription {
     shadow,
     onStoreError: rule.onStoreError,
   };
+}
+
+/** Whether the rule, or one of its tiers, has a concurrency limit. Limits that a function chooses are not known. */
+export function limitsConcurrency({ limit, tiers }: RuleDescription): boolean {
+  return [limit, ...Object.values(tiers)].some((limits) => limits !== 'function' && limits.some(isConcurrency));
 }

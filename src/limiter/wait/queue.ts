@@ -1,6 +1,7 @@
 import { outsideRequest } from '../../common/async-context.js';
 import { timerDelay } from '../../common/clock.js';
 import { algorithmOf } from '../../limits/algorithms.js';
+import { isConcurrency, SLOT_WAIT_MS } from '../../limits/concurrency.js';
 import { decideOne } from '../decide.js';
 import type { LimitStatus } from '../decision.js';
 import type { BoundLimitSet } from '../limit-set.js';
@@ -14,12 +15,17 @@ interface Hold {
   /** The index of the limit with the longest wait. */
   readonly pacer: number;
   readonly cost: number;
-  /** When the first waiter can pass, by `Date.now()`. */
+  /** When the first waiter can pass, by `Date.now()`. If it lacks a slot, that is only the earliest time. */
   readonly until: number;
+  /** Whether the only thing that it is sure to wait for is a slot, which can come free at any moment. */
+  readonly awaitsSlot: boolean;
 }
 
 /** The most waiters that ask the store at once. */
 const MAX_AT_ONCE = 256;
+
+/** A release through this limiter wakes a queue at once. To notice any other, it asks the store this often. */
+const SLOT_POLL_MS = 100;
 
 /** The waiters on one key. Only the front asks the store, and one timer wakes it when it can pass. */
 export class WaitQueue {
@@ -41,6 +47,7 @@ export class WaitQueue {
     this.#waiters.add(waiter);
     if (this.#hold !== undefined) this.#screen(this.#hold);
     else if (!this.#serving) this.wake();
+    if (this.#hold?.awaitsSlot && !this.#serving && waiter === this.#waiters.mostUrgent) this.#sleep(this.#hold);
   }
 
   /** Rejects a waiter, who is then not charged. */
@@ -82,13 +89,16 @@ export class WaitQueue {
       }
     }
     this.#serving = false;
-    if (this.#hold === undefined) {
-      this.onEmpty();
-    } else {
-      // Timers run a little late, and a full bucket loses that time for good. So a longer sleep ends 1 ms early.
-      const sleepMs = Math.max(1, this.#hold.until - Date.now() - 1);
-      this.#timer = outsideRequest(() => setTimeout(() => this.wake(), timerDelay(sleepMs)));
-    }
+    if (this.#hold === undefined) this.onEmpty();
+    else this.#sleep(this.#hold);
+  }
+
+  #sleep({ until, awaitsSlot }: Hold): void {
+    const deadline = this.#waiters.mostUrgent?.deadline ?? Infinity;
+    // Timers run a little late, and a full bucket loses that time for good. So a longer sleep ends 1 ms early.
+    const wakeAt = awaitsSlot ? Math.min(until + SLOT_POLL_MS, deadline) : until - 1;
+    clearTimeout(this.#timer);
+    this.#timer = outsideRequest(() => setTimeout(() => this.wake(), timerDelay(Math.max(1, wakeAt - Date.now()))));
   }
 
   /** Answers a group up to its first refusal. Whoever was charged but has left, or would overtake, is refunded. */
@@ -100,7 +110,7 @@ export class WaitQueue {
         if (decision.allowed || decision.retryAfterMs === Infinity) this.#answer(waiter, decision);
         else refused = [waiter, decision];
       } else if (decision.allowed) {
-        void decision.adjust(0);
+        void decision.refund();
         this.#stale = true;
       }
     }
@@ -109,9 +119,7 @@ export class WaitQueue {
 
   /** Refuses everyone whose deadline comes before the store is next asked, and sleeps if the refusal still stands. */
   #holdFor(first: Waiter, refusal: LimiterDecision): void {
-    const { limits, retryAfterMs } = refusal;
-    const pacer = limits.findIndex((limit) => limit.retryAfterMs === retryAfterMs);
-    const hold = { refusal, limits, pacer, cost: first.cost, until: Date.now() + retryAfterMs };
+    const hold = this.#holdOf(refusal, first.cost);
     const nextAskAt = this.#stale ? Date.now() : hold.until;
     const refuseWhileLate = (next: () => Waiter | undefined, minCost: number): void => {
       for (let waiter = next(); waiter && waiter.deadline < nextAskAt && waiter.cost >= minCost; waiter = next()) {
@@ -126,6 +134,16 @@ export class WaitQueue {
     if (this.#stale) return;
     this.#screen(hold);
     this.#hold = hold;
+  }
+
+  #holdOf(refusal: LimiterDecision, cost: number): Hold {
+    const { limits, reason } = refusal;
+    const isHint = (index: number): boolean => reason === 'limit' && isConcurrency(this.limitSet.limits[index]);
+    const waits = limits.map(({ retryAfterMs }, index) => (isHint(index) ? 0 : retryAfterMs));
+    const waitMs = Math.max(...waits);
+    const awaitsSlot = waitMs === 0;
+    const pacer = awaitsSlot ? limits.findIndex(({ allowed }) => !allowed) : waits.indexOf(waitMs);
+    return { refusal, limits, pacer, cost, until: Date.now() + Math.max(1, waitMs), awaitsSlot };
   }
 
   /** Refuses newcomers at once if the waiters ahead of them are sure to take too long. */
@@ -145,9 +163,10 @@ export class WaitQueue {
   /** A refusal that the store was not asked for: it is the first waiter's, with a wait that lasts until `time`. */
   #refusal(hold: Hold | undefined, cost: number, time: number): LimiterDecision {
     const at = Date.now();
-    const limits = this.limitSet.limits.map(({ size }, index) => {
-      const { remaining = 0, used = size, resetAfterMs = 0 } = hold?.limits[index] ?? {};
-      const waitMs = index === (hold?.pacer ?? 0) ? Math.max(1, Math.ceil(time - at)) : 0;
+    const limits = this.limitSet.limits.map((limit, index) => {
+      const leastWaitMs = isConcurrency(limit) ? SLOT_WAIT_MS : 1;
+      const { remaining = 0, used = limit.size, resetAfterMs = 0 } = hold?.limits[index] ?? {};
+      const waitMs = index === (hold?.pacer ?? 0) ? Math.max(leastWaitMs, Math.ceil(time - at)) : 0;
       const left = waitMs > 0 ? 0 : remaining;
       return {
         limit: used + left,

@@ -1,6 +1,16 @@
-import { type AdjustCall, type Call, type Claim, fits, type LimitSet, type StoreResult } from '../call.js';
+import type { SharedSlots } from '../../limits/concurrency.js';
+import {
+  type AdjustCall,
+  type Call,
+  type Claim,
+  fits,
+  type LimitSet,
+  type SlotCall,
+  type StoreResult,
+} from '../call.js';
 import type { Counter } from './counter.js';
 import type { Penalties } from './penalty.js';
+import { openRow } from './row-table.js';
 
 /** Where a limit set's counts and penalties are kept. */
 export interface State {
@@ -35,6 +45,10 @@ export function applyCall(call: Call, stateOf: StateOf, now: number): StoreResul
     case 'block':
       stateOf(claim.limitSet).penalties.block(claim.key, call.durationMs, now);
       return [];
+    case 'renew':
+    case 'release':
+      changeSlot(call, stateOf(claim.limitSet).counters[0], now);
+      return [];
   }
 }
 
@@ -58,19 +72,26 @@ function hasRoom({ key, cost }: Claim, { counters, penalties }: State, now: numb
   return penalties.blockedMs(key, now) === 0;
 }
 
-function measure({ key, cost }: Claim, { counters, penalties }: State, charge: boolean, now: number): StoreResult {
+function measure(
+  { key, cost, slot }: Claim,
+  { counters, penalties }: State,
+  charge: boolean,
+  now: number,
+): StoreResult {
   const limits = counters.map((counter) => {
-    counter.measure(key, cost, charge, now);
+    counter.measure(key, cost, charge, now, slot);
     return counter.result(key, now);
   });
   return { at: now, charged: charge, blockedMs: penalties.blockedMs(key, now), limits };
 }
 
-/** A refusal is no offence if the key is already blocked, or if no wait could make the cost fit. */
-function lockOut(claim: Claim, { penalties }: State, refusal: StoreResult): StoreResult {
+/** A refusal is no offence if the key is already blocked, if no wait could make the cost fit, or if only slots were lacking. */
+function lockOut(claim: Claim, { counters, penalties }: State, refusal: StoreResult): StoreResult {
   const { at, blockedMs, limits } = refusal;
   if (blockedMs > 0 || limits.some(({ retryAfterMs }) => retryAfterMs === Infinity)) return refusal;
-  penalties.refuse(claim, claim.cost - Math.min(...limits.map(({ remaining }) => remaining)), at);
+  const rates = limits.filter((_, index) => !counters[index].algorithm.holdsSlots);
+  const shortfall = claim.cost - Math.min(...rates.map(({ remaining }) => remaining));
+  if (shortfall > 0) penalties.refuse(claim, shortfall, at);
   return { ...refusal, blockedMs: penalties.blockedMs(claim.key, at) };
 }
 
@@ -79,4 +100,11 @@ function adjust({ claims: [claim], cost, clearAt }: AdjustCall, { counters, pena
   const extra = cost - claim.cost;
   for (let index = 0; index < counters.length; index++) counters[index].adjust(key, extra, clearAt[index], now);
   if (limitSet.provisional && limitSet.lockoutMs.length > 0) penalties.settle(claim, now);
+}
+
+function changeSlot({ op, claims }: SlotCall, { algorithm, table }: Counter, now: number): void {
+  const { key, cost, slot } = claims[0] as Required<Claim>;
+  const row = op === 'renew' ? openRow(table, key, now) : table.find(key);
+  if (op === 'renew') (algorithm as SharedSlots).renew(table.rows, row, now, cost, slot);
+  else if (row >= 0) (algorithm as SharedSlots).release(table.rows, row, now, slot);
 }

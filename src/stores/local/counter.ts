@@ -21,12 +21,12 @@ export class Counter implements LimitResult {
   }
 
   /** Works out the result for `cost`, having charged it if it fits and `charge` is set. */
-  measure(key: string, cost: number, charge: boolean, now: number): void {
-    this.measureRow(this.table.find(key), key, cost, charge, now);
+  measure(key: string, cost: number, charge: boolean, now: number, slot?: number): void {
+    this.measureRow(this.table.find(key), key, cost, charge, now, slot);
   }
 
   /** `measure`, for a key whose row has just been looked for. `found` is that row, or -1. */
-  protected measureRow(found: number, key: string, cost: number, charge: boolean, now: number): void {
+  protected measureRow(found: number, key: string, cost: number, charge: boolean, now: number, slot?: number): void {
     const { algorithm, table, limit } = this;
     const used = this.used(found, now);
     const needed = this.roomNeeded(key, cost);
@@ -34,7 +34,7 @@ export class Counter implements LimitResult {
       const row = found < 0 ? table.add(key, now) : found;
       this.remaining = limit - used - cost;
       this.retryAfterMs = 0;
-      this.resetAfterMs = algorithm.charge(table.rows, row, now, cost);
+      this.resetAfterMs = algorithm.charge(table.rows, row, now, cost, slot);
       table.onCharged?.(now);
     } else {
       this.inspect(found, used, needed, now);
@@ -57,7 +57,7 @@ export class Counter implements LimitResult {
 
   /** Charges `extra` more units. If that is below 0, it gives units of the charge that clears at `clearAt` back. */
   adjust(key: string, extra: number, clearAt: number, now: number): void {
-    if (extra > 0) this.charge(key, extra, now);
+    if (extra > 0 && !this.algorithm.holdsSlots) this.charge(key, extra, now);
     const row = extra < 0 ? this.table.find(key) : -1;
     if (row >= 0) this.algorithm.refund(this.table.rows, row, now, -extra, clearAt);
   }

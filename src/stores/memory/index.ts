@@ -2,7 +2,18 @@ import { type Clock, toClock } from '../../common/clock.js';
 import { Emitter, type Listener } from '../../common/emitter.js';
 import { checkOptions, wholeNumber } from '../../common/options.js';
 import type { Algorithm } from '../../limits/algorithm.js';
-import { type Block, type Claim, type LimitSet, plainLimitSet, type StoreResult } from '../call.js';
+import { algorithmOf } from '../../limits/algorithms.js';
+import { isConcurrency } from '../../limits/concurrency.js';
+import {
+  type Block,
+  type Claim,
+  type HeldSlots,
+  joinSlots,
+  type LimitSet,
+  plainLimitSet,
+  type StoreResult,
+  takesSlots,
+} from '../call.js';
 import { applyCall, type StateOf } from '../local/apply-call.js';
 import { Counter } from '../local/counter.js';
 import type { Penalties } from '../local/penalty.js';
@@ -15,6 +26,7 @@ import {
   type StoreEvents,
   type StoreStatus,
 } from '../store.js';
+import { CountedSlots, SlotCount, type SlotTally } from './slots.js';
 import { statesIn } from './state.js';
 import type { TableHandle } from './table-handle.js';
 import { Tables } from './tables.js';
@@ -53,6 +65,7 @@ class MemoryCounter extends Counter implements FastPath {
     table: RowTable,
     private readonly penalties: Penalties,
     private readonly tables: Tables,
+    private readonly tally: SlotTally | undefined,
   ) {
     super(algorithm, table);
   }
@@ -77,6 +90,10 @@ class MemoryCounter extends Counter implements FastPath {
     return true;
   }
 
+  hold(key: string, units: number): HeldSlots {
+    return new CountedSlots(this.table, key, units, this.tally as SlotTally);
+  }
+
   private hasPenalty(key: string): boolean {
     return this.penalties.table.find(key) >= 0;
   }
@@ -87,13 +104,17 @@ export class MemoryStore implements LocalStore {
   readonly #tables: Tables;
   readonly #stateOf: StateOf;
   readonly #events = new Emitter<StoreEvents>(STORE_EVENTS);
+  /** By the name of a limit set. */
+  readonly #tallies = new Map<string, SlotTally>();
 
   constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock, maxBytes?: number) {
     const tables = new Tables(maxKeys, clock, maxBytes);
     this.#tables = tables;
     this.#stateOf = statesIn(
       tables,
-      (algorithm, table, penalties) => new MemoryCounter(algorithm, table, penalties, tables),
+      (algorithm, table, penalties, { name }) =>
+        new MemoryCounter(algorithm, table, penalties, tables, algorithm.holdsSlots ? this.#tallyOf(name) : undefined),
+      (limit) => (isConcurrency(limit) ? new SlotCount(limit) : algorithmOf(limit)),
     );
   }
 
@@ -109,6 +130,10 @@ export class MemoryStore implements LocalStore {
     return this.#tables.usage.bytes;
   }
 
+  heldSlots(): ReadonlyMap<string, number> {
+    return new Map([...this.#tallies].map(([name, { held }]) => [name, held]));
+  }
+
   async close(): Promise<void> {}
 
   fastPath(limitSet: LimitSet): FastPath | undefined {
@@ -117,7 +142,11 @@ export class MemoryStore implements LocalStore {
   }
 
   decide(claims: readonly Claim[], charge: boolean): StoreResult[] {
-    return applyCall({ op: charge ? 'consume' : 'peek', claims }, this.#stateOf, this.#tables.clock());
+    const results = applyCall({ op: charge ? 'consume' : 'peek', claims }, this.#stateOf, this.#tables.clock());
+    for (let index = 0; index < claims.length; index++) {
+      if (takesSlots(claims[index]) && results[index].charged) results[index].slots = this.#hold(claims[index]);
+    }
+    return results;
   }
 
   adjust(claim: Claim, cost: number, clearAt: readonly number[]): void {
@@ -145,5 +174,16 @@ export class MemoryStore implements LocalStore {
 
   block(limitSet: LimitSet, key: string, durationMs: number): void {
     applyCall({ op: 'block', claims: [{ limitSet, key, cost: 0 }], durationMs }, this.#stateOf, this.#tables.clock());
+  }
+
+  #hold({ limitSet, key, cost }: Claim): HeldSlots {
+    const counters = this.#stateOf(limitSet).counters.filter(({ algorithm }) => algorithm.holdsSlots);
+    return joinSlots(counters.map((counter) => (counter as MemoryCounter).hold(key, cost)));
+  }
+
+  #tallyOf(name: string): SlotTally {
+    const tally = this.#tallies.get(name) ?? { held: 0 };
+    this.#tallies.set(name, tally);
+    return tally;
   }
 }

@@ -13,14 +13,14 @@ import type { Tables } from './tables.js';
 export type MakeCounter = (algorithm: Algorithm, table: RowTable, penalties: Penalties, limitSet: LimitSet) => Counter;
 
 /** The state of each limit set in `tables`, prepared once for each. */
-export function statesIn(tables: Tables, makeCounter: MakeCounter): StateOf {
+export function statesIn(tables: Tables, makeCounter: MakeCounter, makeAlgorithm = algorithmOf): StateOf {
   const states = new WeakMap<LimitSet, State>();
 
   function prepare(limitSet: LimitSet): State {
     const name = escapeName(limitSet.name);
     const penalties = new Penalties(new TableHandle(tables, name, undefined));
     const counters = limitSet.limits.map((limit) => {
-      const algorithm = algorithmOf(limit);
+      const algorithm = makeAlgorithm(limit);
       return makeCounter(
         algorithm,
         new TableHandle(tables, `${name}:${limit.stateId}`, algorithm),

@@ -89,7 +89,7 @@ export class Table implements PageOwner {
     const { limit } = this;
     if (this.isExpired(page, row, now)) return EXPIRED;
     if (limit === undefined) return penaltyWorth(blockedUntil(page, row) - now, penaltyExpiresAt(page, row) - now);
-    if (limit.pinned) return PINNED;
+    if (limit.holdsSlots) return PINNED;
     const share = limit.used(page, row, now) / this.leastSize;
     return countWorth(share, limit.expiresAt(page, row, now) - now, page.refused[row] === 1);
   }

@@ -33,8 +33,9 @@ export function encode(
   const header = `${time ?? false},${sequence},${deadline},${withPenalties},${validFrom},${validUntil},${firstRun}`;
   const args = [calls.length === 0 ? `[${header}]` : `[${header},${limitSets},${values}]`];
 
-  const { keys, uses } = keysOf(calls, keyspace, withPenalties);
+  const { keys, uses, slotIds } = keysOf(calls, keyspace, withPenalties);
   if (uses.length > keys.length) args.push(`[${uses}]`);
+  if (slotIds !== undefined) args.push(...(args.length === 1 ? ['false'] : []), `[${slotIds}]`);
   keys.push(keyspace.receiptOf(batch.sender));
   return { script: runs.script, keys, args };
 }

@@ -2,7 +2,7 @@ import { capacityOf } from '../../limits/limit.js';
 import type { Call, LimitSet } from '../call.js';
 import { luaOf, numberOf } from './lua/algorithms/index.js';
 import type { Script, Scripts } from './script.js';
-import { CLAIM, HEADER, NO_LOOP, OPS, RUN, SHAPED_LOOP } from './wire.js';
+import { CLAIM, HEADER, NO_LOOP, OPS, RUN, SHAPED_LOOP, SLOT_LOOP } from './wire.js';
 
 /** Turns a batch's calls into the limit sets and runs of ./wire.ts, and picks the script for them. */
 export class Runs {
@@ -57,6 +57,7 @@ export class Runs {
 
   /** A script has one shaped loop at most. The batch's first call with several limits decides which. */
   #loopFor({ op, claims }: Call): number {
+    if (op === 'renew' || op === 'release') return SLOT_LOOP;
     if (op !== 'consume' && op !== 'peek') return NO_LOOP;
     if (claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0)) return NO_LOOP;
     const { limits } = claims[0].limitSet;

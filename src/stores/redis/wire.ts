@@ -9,8 +9,11 @@ import type { AlgorithmName } from '../../limits/limit.js';
 // ARGV[1] is one flat JSON array, because each nested array would cost Lua an allocation. It holds a HEADER, then the
 // batch's limit sets, then its runs. A run is a number of equal calls in a row, which differ only in their keys.
 //
-// ARGV[2] is sent only if some key is used twice. It is a JSON array with the index in KEYS of each use of a key,
+// ARGV[2] is needed only if some key is used twice. It is a JSON array with the index in KEYS of each use of a key,
 // starting with the marker.
+//
+// ARGV[3] is sent only if some claim has a slot id. It is a JSON array with a number for each use of a key. The marker's
+// number is the first id, and each other number is the id of that use's claim less the first, which is quick to parse.
 
 /** Indexes in ARGV[1]. Lua counts from 1. */
 export const HEADER = {
@@ -41,11 +44,12 @@ export const RUN = { calls: 0, op: 1, loop: 2, length: 3, claims: 4 } as const;
 export const CLAIM = { limitSet: 0, cost: 1, length: 2 } as const;
 
 /** The operands are: for `adjust`, the new cost and each limit's `clearAt`; `clearAt` for `backfill`; `durationMs` for `block`. */
-export const OPS = { consume: 1, peek: 2, adjust: 3, backfill: 4, reset: 5, block: 6 } as const;
+export const OPS = { consume: 1, peek: 2, adjust: 3, backfill: 4, reset: 5, block: 6, renew: 7, release: 8 } as const;
 
 /** A run's `loop` is an algorithm's number for calls with one limit, or else one of these. */
 export const NO_LOOP = 0;
 export const SHAPED_LOOP = -1;
+export const SLOT_LOOP = -2;
 
 /** For each claim of a call, the algorithms of its limits. */
 export type Shape = readonly (readonly AlgorithmName[])[];

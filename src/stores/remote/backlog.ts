@@ -1,6 +1,14 @@
 import { detach } from '../../common/text.js';
 import type { Algorithm } from '../../limits/algorithm.js';
-import { type AdjustCall, type Call, type Claim, clearTimes, type LimitSet, type StoreResult } from '../call.js';
+import {
+  type AdjustCall,
+  type Call,
+  type Claim,
+  clearTimes,
+  type LimitSet,
+  type SlotCall,
+  type StoreResult,
+} from '../call.js';
 
 /** Units that this process admitted under one limit, and that the store must still be charged. */
 export interface LateCharge {
@@ -17,7 +25,7 @@ export interface LateCharge {
 }
 
 /** Something that this process owes the store. */
-export type Owed = LateCharge | AdjustCall;
+export type Owed = LateCharge | AdjustCall | SlotCall;
 
 /** What one key owes under one limit set, oldest first. */
 interface Account {
@@ -41,14 +49,14 @@ const PRUNE_EVERY_MS = 5000;
 
 /** The call that pays what is owed. */
 export function callFor(owed: Owed): Call {
-  return owed.op === 'adjust' ? owed : { op: 'backfill', claims: [claimOf(owed)], clearAt: owed.clearAt };
+  return owed.op !== 'backfill' ? owed : { op: 'backfill', claims: [claimOf(owed)], clearAt: owed.clearAt };
 }
 
 function claimOf(owed: Owed): Claim {
-  return owed.op === 'adjust' ? owed.claims[0] : { limitSet: owed.limitSet, key: owed.key, cost: owed.units };
+  return owed.op !== 'backfill' ? owed.claims[0] : { limitSet: owed.limitSet, key: owed.key, cost: owed.units };
 }
 
-/** The charges, refunds and settlements that could not be written to the store yet. */
+/** The charges, refunds, settlements and releases that could not be written to the store yet. */
 export class Backlog {
   /** The entries that are waiting. */
   size = 0;
@@ -122,7 +130,7 @@ export class Backlog {
 
   /** Notes the store's answer to something that was sent. */
   written(owed: Owed, results: readonly StoreResult[], now: number): void {
-    if (owed.op === 'adjust') return;
+    if (owed.op !== 'backfill') return;
     owed.stage = results[0].charged ? 'written' : 'gone';
     [owed.clearAt] = clearTimes(results[0]);
     if (owed.refunded > 0) this.refund(owed, owed.refunded, now);
@@ -192,7 +200,7 @@ export class Backlog {
 
   #drop(owed: Owed): void {
     if (owed.op === 'backfill') owed.stage = 'gone';
-    this.#dropped.units += owed.op === 'backfill' ? owed.units : Math.abs(owed.cost - owed.claims[0].cost);
+    this.#dropped.units += Math.abs(claimOf(owed).cost - (owed.op === 'adjust' ? owed.cost : 0));
     if (++this.#dropped.entries > 1) return;
     this.context.log(
       `${this.maxSize} charges are waiting for the store, which is the most that are kept. Further ones are dropped.`,

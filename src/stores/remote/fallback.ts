@@ -4,12 +4,12 @@ import {
   type Claim,
   clearTimes,
   type DecideCall,
-  type LimitSet,
   POLICIES,
-  plainLimitSet,
   type Reservation,
+  type SlotCall,
   type StoreErrorPolicy,
   type StoreResult,
+  singlesOf,
 } from '../call.js';
 import { applyCall, type StateOf } from '../local/apply-call.js';
 import { Counter } from '../local/counter.js';
@@ -53,7 +53,6 @@ class ShareCounter extends Counter {
 /** Decides in this process while the store cannot, and puts what it admits into the backlog. */
 export class Fallback {
   readonly #stateOf: StateOf;
-  readonly #singles = new WeakMap<LimitSet, LimitSet[]>();
 
   constructor(
     private readonly mirror: Mirror,
@@ -96,16 +95,23 @@ export class Fallback {
       applyCall(call, this.mirror.stateOf, now);
       return [call];
     }
-    const singles = this.#singlesOf(limitSet);
+    const singles = singlesOf(limitSet);
     const charges = this.mirror
       .stateOf(limitSet)
-      .counters.map((counter, index) =>
-        lateCharge({ limitSet: singles[index], key, cost: extra }, counter.charge(key, extra, now)),
+      .counters.flatMap((counter, index) =>
+        counter.algorithm.holdsSlots
+          ? []
+          : lateCharge({ limitSet: singles[index], key, cost: extra }, counter.charge(key, extra, now)),
       );
     // A lockout must also hear that the first charge is no longer provisional.
     return limitSet.provisional && limitSet.lockoutMs.length > 0
       ? [{ ...call, cost: claim.cost }, ...charges]
       : charges;
+  }
+
+  /** Renews or releases a slot in the counts that it decides on. */
+  changeSlot({ op, claims }: SlotCall, now: number): void {
+    applyCall({ op, claims: [this.#multiplied(claims[0])] }, this.#stateOf, now);
   }
 
   #reserve(claim: Claim, clearAt: readonly number[], clock: StoreClock): Reservation {
@@ -120,32 +126,25 @@ export class Fallback {
         if (extra < 0) for (const charge of charges) this.backlog.refund(charge, -extra, now);
         if (extra <= 0) return;
         const extraClearAt = this.#stateOf(limitSet).counters.map((each) =>
-          each.charge(key, extra * this.processes, now),
+          each.algorithm.holdsSlots ? now : each.charge(key, extra * this.processes, now),
         );
         this.#owe({ limitSet, key, cost: extra }, extraClearAt, now);
       },
     };
   }
 
-  /** Keeps a charge for each limit apart, since each expires and merges in its own way. */
+  /** Keeps a charge for each limit apart, since each expires and merges in its own way. Slots are not owed: they are renewed. */
   #owe({ limitSet, key, cost }: Claim, clearAt: readonly number[], now: number): LateCharge[] {
     const { counters } = this.#stateOf(limitSet);
-    return this.#singlesOf(limitSet).map((single, index) =>
-      this.backlog.charge({ limitSet: single, key, cost }, clearAt[index], counters[index].algorithm, now),
+    return singlesOf(limitSet).flatMap((single, index) =>
+      single.hasSlots
+        ? []
+        : this.backlog.charge({ limitSet: single, key, cost }, clearAt[index], counters[index].algorithm, now),
     );
   }
 
   #multiplied(claim: Claim): Claim {
-    return { limitSet: claim.limitSet, key: claim.key, cost: claim.cost * this.processes };
-  }
-
-  /** A limit set for each limit alone, with no lockout. */
-  #singlesOf(limitSet: LimitSet): LimitSet[] {
-    const { name, limits, lockoutMs, onStoreError } = limitSet;
-    if (limits.length === 1 && lockoutMs.length === 0) return [limitSet];
-    const singles = this.#singles.get(limitSet) ?? limits.map((limit) => plainLimitSet(name, [limit], onStoreError));
-    this.#singles.set(limitSet, singles);
-    return singles;
+    return { limitSet: claim.limitSet, key: claim.key, cost: claim.cost * this.processes, slot: claim.slot };
   }
 }
 

@@ -15,6 +15,7 @@ export type {
   LimitResult,
   LimitSet,
   ResetCall,
+  SlotCall,
   StoreResult,
 } from '../call.js';
 export { type AppliedBatch, applyBatch, type RowWrite, type StoredRows } from '../rows/apply-batch.js';

@@ -56,7 +56,13 @@ export class Mirror {
         if (row >= 0) table.delete(key);
       } else if (row >= 0 || this.#isWorthKeeping(used / (claim.limitSet.spentAt ?? counters[index].algorithm.size))) {
         const nextUnitAt = nextUnitMs ? at + nextUnitMs : undefined;
-        const seen = { used, charged: charged ? claim.cost : 0, clearAt: at + resetAfterMs, nextUnitAt };
+        const seen = {
+          used,
+          charged: charged ? claim.cost : 0,
+          slot: claim.slot,
+          clearAt: at + resetAfterMs,
+          nextUnitAt,
+        };
         counters[index].follow(row < 0 ? table.add(key, at) : row, seen, at);
       }
     }

@@ -1,6 +1,7 @@
 import { Cache } from '../../common/cache.js';
 import type { Clock } from '../../common/clock.js';
 import { detach } from '../../common/text.js';
+import { isConcurrency } from '../../limits/concurrency.js';
 import { admits, type Call, type Claim, fits, type LimitSet, type StoreResult } from '../call.js';
 import type { Timers } from './timers.js';
 
@@ -116,6 +117,10 @@ export class RefusalCache {
   }
 
   #keep({ limitSet, key, cost }: Claim, result: StoreResult, validForMs: number, sentAt: number): void {
+    if (limitSet.hasSlots && lacksSlots(limitSet, result)) {
+      this.#forget({ limitSet, key, cost });
+      return;
+    }
     const cached = { limitSet, cost, result, validForMs, sentAt, receivedAt: this.timers.now(), asking: undefined };
     const others = this.#byKey.get(key)?.filter((each) => each.limitSet.name !== limitSet.name) ?? [];
     this.#byKey.set(detach(key), [cached, ...others.slice(0, MAX_LIMITERS_A_KEY - 1)]);
@@ -133,6 +138,11 @@ export class RefusalCache {
     if (this.#byKey.size === 0) return undefined;
     return this.#byKey.get(key)?.find((cached) => cached.limitSet.name === limitSet.name);
   }
+}
+
+/** A slot can be released at any moment, so only the store can say that none is free. */
+function lacksSlots({ limits }: LimitSet, result: StoreResult): boolean {
+  return result.limits.some((each, index) => isConcurrency(limits[index]) && (each.retryAfterMs > 0 || !hasRoom(each)));
 }
 
 function hasRoom({ remaining }: { remaining: number }): boolean {

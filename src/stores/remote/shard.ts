@@ -10,6 +10,7 @@ import { type Fallback, strictestPolicy } from './fallback.js';
 import type { Health } from './health.js';
 import type { Mirror } from './mirror.js';
 import type { RefusalCache } from './refusal-cache.js';
+import { type SlotHolder, slotClaimsOf } from './slot-holder.js';
 import { StoreClock } from './store-clock.js';
 import type { Timers } from './timers.js';
 import { TurnBatchers } from './turn-batchers.js';
@@ -29,6 +30,7 @@ export interface ShardContext {
   readonly mirror: Mirror;
   readonly fallback: Fallback;
   readonly backlog: Backlog;
+  readonly slots: SlotHolder;
   /** Sends a call to the shards that it belongs to now. */
   route(call: Call, policy: StoreErrorPolicy | undefined): MaybePromise<Results>;
   /** Has the current request take over work that was dropped with another. */
@@ -73,7 +75,7 @@ export class Shard implements JobHandler<Job> {
     this.breaker = new Breaker(
       context,
       () => this.#recover(),
-      () => this.catchUp(),
+      () => this.#onBack(),
     );
   }
 
@@ -221,6 +223,12 @@ export class Shard implements JobHandler<Job> {
         if (!applied) for (const entry of entries) backlog.add(entry, clock.now());
       };
     }
+    if (call.op === 'renew' || call.op === 'release') {
+      fallback.changeSlot(call, clock.now());
+      resolve([]);
+      // A slot that is still held is renewed when the shard is back, so only a release needs to be kept.
+      return (applied) => !applied && call.op === 'release' && backlog.add(call, clock.now());
+    }
     resolve(Promise.reject(error));
     return (applied) => applied && mirror.follow(call, applied, clock.now());
   }
@@ -230,7 +238,15 @@ export class Shard implements JobHandler<Job> {
       if (!result.charged) continue;
       const refund = { op: 'adjust', claims: [claims[index]], cost: 0, clearAt: clearTimes(result) } as const;
       this.context.backlog.add(refund, this.clock.now());
+      for (const claim of slotClaimsOf(claims[index]))
+        this.context.backlog.add({ op: 'release', claims: [claim] }, this.clock.now());
     }
+  }
+
+  #onBack(): void {
+    const { backend, slots } = this.context;
+    slots.renewWhere((claim) => (backend.shardOf?.(claim) ?? 0) === this.id);
+    this.catchUp();
   }
 
   /** Resolves if the shard works, and nothing is in doubt any more. */

@@ -9,6 +9,7 @@ import {
   type LimitSet,
   type StoreErrorPolicy,
   type StoreResult,
+  takesSlots,
 } from '../call.js';
 import type { Store, StoreEvents, StoreStatus } from '../store.js';
 import { decideAcross } from './across-shards.js';
@@ -21,6 +22,7 @@ import { Leases } from './leases/leases.js';
 import { Mirror } from './mirror.js';
 import { RefusalCache } from './refusal-cache.js';
 import { Shard, type ShardContext } from './shard.js';
+import { SlotHolder, slotClaimsOf } from './slot-holder.js';
 import { StoreClock } from './store-clock.js';
 import { requestTimers, type Timers } from './timers.js';
 import { withTimeout } from './watchdog.js';
@@ -67,8 +69,27 @@ export class RemoteStore implements Store {
       call.op === 'consume' || call.op === 'peek'
         ? this.#decide(call.claims, call.op === 'consume', policy)
         : this.#change(call);
+    const slots = new SlotHolder({
+      timers,
+      isDown: (claim) => this.#shard(this.#shardIdOf(claim)).breaker.error !== undefined,
+      send: (call) => this.#change(call),
+      tellFallback: (call) => fallback.changeSlot(call, this.#shard(this.#shardIdOf(call.claims[0])).clock.now()),
+    });
     const resume = (): void => this.#resume();
-    this.#context = { backend, timers, timeoutMs, clock, health, refusals, mirror, fallback, backlog, route, resume };
+    this.#context = {
+      backend,
+      timers,
+      timeoutMs,
+      clock,
+      health,
+      refusals,
+      mirror,
+      fallback,
+      backlog,
+      slots,
+      route,
+      resume,
+    };
     this.#leases = new Leases({
       timers,
       now: clock ?? timers.now,
@@ -101,9 +122,13 @@ export class RemoteStore implements Store {
     return withTimeout(this.#context, measure).catch((cause) => Promise.reject(health.unavailable(cause)));
   }
 
+  heldSlots(): ReadonlyMap<string, number> {
+    return this.#context.slots.countByName();
+  }
+
   async close(): Promise<void> {
-    const { backend, backlog, health } = this.#context;
-    await this.#leases.endAll();
+    const { backend, backlog, health, slots } = this.#context;
+    await Promise.all([this.#leases.endAll(), slots.releaseAll()]);
     // A loop and not `Promise.all` alone, because writing can move calls to shards that did not exist yet.
     for (let flushed = 0; flushed < this.#shards.size; ) {
       flushed = this.#shards.size;
@@ -119,7 +144,8 @@ export class RemoteStore implements Store {
   }
 
   decide(claims: Claims, charge: boolean): MaybePromise<Results> {
-    return charge && claims.some(isLeased) ? this.#leases.consume(claims) : this.#decide(claims, charge, undefined);
+    if (!charge) return this.#decide(claims, false, undefined);
+    return claims.some(takesSlots) ? this.#context.slots.consume(claims, this.#consume) : this.#consume(claims);
   }
 
   async adjust(claim: Claim, cost: number, clearAt: readonly number[]): Promise<void> {
@@ -127,7 +153,8 @@ export class RemoteStore implements Store {
   }
 
   async reset(limitSet: LimitSet, key: string): Promise<void> {
-    await this.#afterLeases({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] });
+    const reset = (): MaybePromise<Results> => this.#afterLeases({ op: 'reset', claims: [{ limitSet, key, cost: 0 }] });
+    await (limitSet.hasSlots ? this.#context.slots.reset(limitSet, key, reset) : reset());
   }
 
   async block(limitSet: LimitSet, key: string, durationMs: number): Promise<void> {
@@ -152,6 +179,9 @@ export class RemoteStore implements Store {
       throw health.unavailable(cause);
     }
   }
+
+  readonly #consume = (claims: Claims): MaybePromise<Results> =>
+    claims.some(isLeased) ? this.#leases.consume(claims) : this.#decide(claims, true, undefined);
 
   /** `policy` is that of the whole decision, if `claims` are one part of it. */
   #decide(claims: Claims, charge: boolean, policy: StoreErrorPolicy | undefined): MaybePromise<Results> {
@@ -183,12 +213,19 @@ export class RemoteStore implements Store {
     const answers = await decideAcross(groups, charge, {
       decide: (group, charging) => this.#decide(group, charging, policy),
       peekCached: (group) => this.#context.refusals.peekCached(group, () => this.#decide(group, false, policy)),
-      refund: (claim, result) =>
-        result.reservation ? result.reservation.adjust(0) : this.adjust(claim, 0, clearTimes(result)),
+      refund: (claim, result) => this.#undo(claim, result),
       expectsRefusal: (group) => this.#suspectAmong(group) !== undefined,
     });
     const resultOf = new Map(groups.flatMap((group, at) => group.map((claim, index) => [claim, answers[at][index]])));
     return claims.map((claim) => resultOf.get(claim) as StoreResult);
+  }
+
+  /** Takes back all that a claim was charged, its slots included. */
+  async #undo(claim: Claim, result: StoreResult): Promise<void> {
+    await Promise.all([
+      result.reservation ? result.reservation.adjust(0) : this.adjust(claim, 0, clearTimes(result)),
+      ...slotClaimsOf(claim).map((each) => this.#change({ op: 'release', claims: [each] })),
+    ]);
   }
 
   /** A claim of one shard that can be expected to refuse the decision. */

@@ -28,6 +28,8 @@ export interface LuaAlgorithm<Of extends Limit = Limit> {
    * which `charge` keeps up to date. Its pieces may also read `hitTime`, the date of a hit that comes now.
    */
   readonly isHistory?: boolean;
+  /** Its units are slots. Its `charge` also reads `slot`, and `clearTime` replaces `clearAt` in a result. */
+  readonly holdsSlots?: boolean;
 
   /** The variables that `load` sets for the other pieces, besides those that every algorithm has. */
   readonly variables: readonly string[];

@@ -1,7 +1,7 @@
 import { CHARGED, CLAIM, LIMIT_SET, NEVER, NOT_CHARGED, OPS, REPLY, RUN, STATUS } from '../wire.js';
 import { counterLua } from './counter.js';
 import { PENALTY } from './penalty.js';
-import { keyIndex, ttlUntil } from './state.js';
+import { keyIndex, slotId, ttlUntil } from './state.js';
 import { lua, plus } from './template.js';
 
 // The steps of stores/local/apply-call.ts, for any call. The loops in ./loop.ts are a faster way for the usual ones.
@@ -76,15 +76,17 @@ const DECIDE = lua`
   local NEVER_FITS = math.huge
 
   -- By how many units the loaded claim is too large. It fits if this is 0 or less.
+  -- The second number leaves slots out, because a lack of them is no offence.
   local function shortfallOf(limitSet, cost)
-    local counters, shortfall = limitSet.counters, -NEVER_FITS
+    local counters, shortfall, rateShortfall = limitSet.counters, -NEVER_FITS, 0
     for index = 1, #counters do
       local size = counters[index].size
-      if cost > size or size == 0 then return NEVER_FITS end
+      if cost > size or size == 0 then return NEVER_FITS, 0 end
       local excess = counters[index].used + cost - size
       if excess > shortfall then shortfall = excess end
+      if excess > rateShortfall and not counters[index].holdsSlots then rateShortfall = excess end
     end
-    return shortfall
+    return shortfall, rateShortfall
   end
 
   local function blockedMsOf(limitSet)
@@ -106,12 +108,12 @@ const DECIDE = lua`
     local mayCharge = consuming and (firstClaim == lastClaim or allFit(firstClaim, lastClaim))
     for claimAt = firstClaim, lastClaim, ${CLAIM.length} do
       local limitSet, cost = loadClaim(claimAt)
-      local shortfall, blockedMs = shortfallOf(limitSet, cost), blockedMsOf(limitSet)
+      local blockedMs, shortfall, rateShortfall = blockedMsOf(limitSet), shortfallOf(limitSet, cost)
       local charged = mayCharge and shortfall <= 0 and blockedMs == 0
       if limitSet.lockoutMs and charged then
         penalty.admit(limitSet, cost)
-      elseif limitSet.lockoutMs and consuming and blockedMs == 0 and shortfall > 0 and shortfall < NEVER_FITS then
-        penalty.refuse(limitSet, shortfall)
+      elseif limitSet.lockoutMs and consuming and blockedMs == 0 and rateShortfall > 0 then
+        penalty.refuse(limitSet, rateShortfall)
         blockedMs = penalty.blockedMs()
       end
       startResult(charged, blockedMs)
@@ -119,7 +121,7 @@ const DECIDE = lua`
       for index = 1, #counters do
         local counter = counters[index]
         if charged and cost > 0 then
-          counter.charge(cost)
+          counter.charge(cost, counter.holdsSlots and ${slotId('use')})
           counter.load(counter.keyIndex)
         end
         addLimitResult(counter, not charged and cost)
@@ -133,7 +135,7 @@ const CHANGES = lua`
     local extra = batch[operandsAt] - cost
     for index, counter in ipairs(limitSet.counters) do
       local clearAt = batch[operandsAt + index]
-      if extra > 0 then counter.charge(extra) end
+      if extra > 0 and not counter.holdsSlots then counter.charge(extra) end
       if extra < 0 then counter.refund(-extra, clearAt) end
     end
     if limitSet.provisional and limitSet.lockoutMs then penalty.settle(cost) end

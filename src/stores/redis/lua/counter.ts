@@ -28,7 +28,7 @@ function counterOf(algorithm: LuaAlgorithm): string {
     ${declareParameters(algorithm)}
     ${declareVariables(algorithm)}
     local i
-    local counter = {size = size, length = ${limitLength(algorithm)}, keyIndex = 0, used = 0}
+    local counter = {size = size, length = ${limitLength(algorithm)}, keyIndex = 0, used = 0${algorithm.holdsSlots ? ', holdsSlots = true' : ''}}
 
     function counter.load(keyIndex)
       i, wasClearAt, tail = keyIndex, nil, nil
@@ -40,7 +40,7 @@ function counterOf(algorithm: LuaAlgorithm): string {
       ${algorithm.save ?? SAVE_STRING}
     end
 
-    function counter.charge(cost)
+    function counter.charge(cost${algorithm.holdsSlots ? ', slot' : ''})
       ${algorithm.charge}
       save(clearAt, head)
     end

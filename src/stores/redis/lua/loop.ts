@@ -2,7 +2,7 @@ import type { AlgorithmName } from '../../../limits/limit.js';
 import { CLAIM, LIMIT_SET, RUN, type Shape } from '../wire.js';
 import { declareParameters, declareVariables, limitLength } from './algorithm.js';
 import { luaOf } from './algorithms/index.js';
-import { keyIndex, SAVE_STRING } from './state.js';
+import { keyIndex, SAVE_STRING, slotId } from './state.js';
 import { lua } from './template.js';
 
 /** One limit of a shape. */
@@ -70,7 +70,7 @@ const STOP_AT_A_PENALTY = lua`
  */
 function checkAndCharge(steps: readonly Step[], index: number): string {
   const algorithm = luaOf(steps[index].name);
-  const { isHistory, clearTime = 'wasClearAt' } = algorithm;
+  const { isHistory, holdsSlots, clearTime = 'wasClearAt' } = algorithm;
   const laterLimits =
     index + 1 === steps.length
       ? ''
@@ -85,6 +85,7 @@ function checkAndCharge(steps: readonly Step[], index: number): string {
     ${steps[index].limitAt === LIMIT_SET.limits ? STOP_AT_A_PENALTY : ''}
     nextUse = nextUse + 1
     local i = ${keyIndex('nextUse')}
+    ${holdsSlots ? `local slot = consuming and ${slotId('nextUse')}` : ''}
     ${declareVariables(algorithm)}
     do
       ${algorithm.load}
@@ -95,7 +96,7 @@ function checkAndCharge(steps: readonly Step[], index: number): string {
     if consuming then
       ${algorithm.charge}
       ${algorithm.save ?? SAVE_STRING}
-      ${setReply(index * CONSUME_LENGTH, 'remaining', isHistory ? 'oldest + window - now' : 'clearAt - now')}
+      ${setReply(index * CONSUME_LENGTH, 'remaining', isHistory ? 'oldest + window - now' : `${holdsSlots ? clearTime : 'clearAt'} - now`)}
     else
       ${setReply(index * PEEK_LENGTH, 'size - used', `used > 0 and ${clearTime} - now or 0`, isHistory ? 'used > 0 and oldest + window - now or 0' : '0')}
     end`;

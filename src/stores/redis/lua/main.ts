@@ -1,8 +1,9 @@
-import { HEADER, OPS, REPLY, RUN, SHAPED_LOOP, type Shape, STATUS } from '../wire.js';
+import { HEADER, OPS, REPLY, RUN, SHAPED_LOOP, type Shape, SLOT_LOOP, STATUS } from '../wire.js';
 import { ALGORITHM_NAMES, numberOf } from './algorithms/index.js';
 import { applyCallLua } from './apply-call.js';
 import { loopFor } from './loop.js';
 import { CHECK_RECEIPT, WRITE_RECEIPT } from './receipt.js';
+import { SLOT_LOOP_LUA } from './slot-loop.js';
 import { READ_STATE, WRITE_STATE } from './state.js';
 import { lua, plus } from './template.js';
 
@@ -54,6 +55,8 @@ export function assemble(shape?: Shape): string {
       while callsLeft > 0 do
         -- A loop decides calls for as long as they fit with units to spare. applyCall takes any other call.
         ${branches}
+        elseif loop == ${SLOT_LOOP} then
+          ${SLOT_LOOP_LUA}
         end
 
         if callsLeft > 0 then

@@ -3,7 +3,7 @@ import { integer, lua } from './template.js';
 // Keys that hold strings are read with one MGET, changed in Lua tables, and written at the end of the script.
 // So a key is read once and written once, however many calls of the batch use it.
 
-/** Declares `stored`, `heads`, `tails`, `expiries`, `uses` and `use`. */
+/** Declares `stored`, `heads`, `tails`, `expiries`, `uses`, `use` and `slotIds`. */
 export const READ_STATE = lua`
   -- Each of these tables is indexed like KEYS.
   -- stored: the value that Redis holds, or false.
@@ -13,10 +13,14 @@ export const READ_STATE = lua`
   local stored = call('MGET', unpack(KEYS))
   local heads, tails, expiries = {unpack(stored)}, {}, {}
   -- The calls use their keys in order. 'use' counts the uses so far, starting with the blocks marker.
-  local uses, use = ARGV[2] and cjson.decode(ARGV[2]), 1`;
+  local uses, use = ARGV[2] and cjson.decode(ARGV[2]), 1
+  local slotIds = ARGV[3] and cjson.decode(ARGV[3])`;
 
 /** The index in KEYS for a use of a key. Reads `uses`. */
 export const keyIndex = (use: string): string => `uses and uses[${use}] or ${use}`;
+
+/** The slot id for a use of a key. Only for a claim that has one. Reads `slotIds`. */
+export const slotId = (use: string): string => `slotIds[1] + slotIds[${use}]`;
 
 /** The TTL of a key that must last until `time`. Reads `now` and `ttlMargin`. */
 export const ttlUntil = (time: string): string => integer(`max(0, ${time} - now) + ttlMargin`);

@@ -1,6 +1,7 @@
 import type { AlgorithmName } from '../../../../limits/limit.js';
 import type { LuaAlgorithm } from '../algorithm.js';
 import { calendarQuotaLua } from './calendar-quota.js';
+import { concurrencyLua } from './concurrency.js';
 import { fixedWindowLua } from './fixed-window.js';
 import { slidingWindowLua } from './sliding-window.js';
 import { slidingWindowCounterLua } from './sliding-window-counter.js';
@@ -14,6 +15,7 @@ const ALGORITHMS: Readonly<Record<AlgorithmName, LuaAlgorithm>> = {
   'sliding-window-counter': slidingWindowCounterLua,
   'sliding-window-log': slidingWindowLogLua,
   'calendar-quota': calendarQuotaLua,
+  concurrency: concurrencyLua,
 };
 
 /** Every algorithm, in the order of its number. */
