@@ -23,6 +23,7 @@ local stored = call('MGET', unpack(KEYS))
 local heads, tails, expiries = {unpack(stored)}, {}, {}
 -- The calls use their keys in order. 'use' counts the uses so far, starting with the blocks marker.
 local uses, use = ARGV[2] and cjson.decode(ARGV[2]), 1
+local slotIds = ARGV[3] and cjson.decode(ARGV[3])
 local hasBlocks = stored[1]
 local status = hasBlocks and 1 or 0
 
@@ -504,6 +505,144 @@ while batch[run] do
         end
         replyLength = replyLength + (consuming and 2 or 3)
         use, callsLeft = nextUse, callsLeft - 1
+      end
+    elseif loop == 7 then
+      -- concurrency
+      local limitAt, cost = batch[run + 4] + 4, batch[run + 5]
+      local size = batch[limitAt + 1]
+      local ttl = batch[limitAt + 2]
+      local ttlStep = ttl > 8000 and ttl / 8 or 1000
+      while callsLeft > 0 do
+        local nextUse = use
+        if withPenalties then
+          nextUse = nextUse + 1
+          if heads[uses and uses[nextUse] or nextUse] then break end
+        end
+        nextUse = nextUse + 1
+        local i = uses and uses[nextUse] or nextUse
+        local slot = consuming and slotIds[1] + slotIds[nextUse]
+        local used, wasClearAt, tail, earliest, entries
+        do
+          local state = heads[i]
+          used, entries = 0, ''
+          if state and #state >= 24 and (#state - 24) % 20 == 0 then
+            local latest, total
+            latest, earliest, total = unpackBytes('<ddd', state)
+            if now < latest and total % 1 == 0 and latest % 1 == 0 and latest < 140737488355328 and total >= 0 and total < 1e40 then
+              used, wasClearAt = total, latest
+              if total > 0 then entries = tail or tails[i] or stored[i]:sub(24 + 1) end
+              if not (now < earliest) then
+                -- Leave out the entries that have expired.
+                local live = {}
+                used, earliest = 0, latest
+                for at = 1, #entries, 20 do
+                  local _, expiresAt, units = unpackBytes('<di6I6', entries, at)
+                  if now < expiresAt then
+                    live[#live + 1] = entries:sub(at, at + 19)
+                    used, earliest = used + units, min(earliest, expiresAt)
+                  end
+                end
+                entries = table.concat(live)
+              end
+            end
+          end
+        end
+        local remaining = size - used - cost
+        if remaining <= 0 then break end
+        if consuming then
+          local expiresAt = now + ttl
+          if used == 0 or expiresAt < earliest then earliest = expiresAt end
+          local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
+          local head = packBytes('<ddd', clearAt, earliest, used + cost)
+          tail = entries .. packBytes('<di6I6', slot, expiresAt, cost)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+          reply[replyLength + 1] = remaining
+          reply[replyLength + 2] = now + 1000 - now
+        else
+          reply[replyLength + 1] = size - used
+          reply[replyLength + 2] = used > 0 and now + 1000 - now or 0
+          reply[replyLength + 3] = 0
+        end
+        replyLength = replyLength + (consuming and 2 or 3)
+        use, callsLeft = nextUse, callsLeft - 1
+      end
+    elseif loop == -2 then
+      -- renewals and releases of slots
+      local limitAt = batch[run + 4] + 4
+      local cost, renewing = batch[run + 5], batch[run + 1] == 7
+      local size = batch[limitAt + 1]
+      local ttl = batch[limitAt + 2]
+      local ttlStep = ttl > 8000 and ttl / 8 or 1000
+      while callsLeft > 0 do
+        use, callsLeft = use + (withPenalties and 2 or 1), callsLeft - 1
+        local i, slot = uses and uses[use] or use, slotIds[1] + slotIds[use]
+        local used, wasClearAt, tail, earliest, entries
+        do
+          local state = heads[i]
+          used, entries = 0, ''
+          if state and #state >= 24 and (#state - 24) % 20 == 0 then
+            local latest, total
+            latest, earliest, total = unpackBytes('<ddd', state)
+            if now < latest and total % 1 == 0 and latest % 1 == 0 and latest < 140737488355328 and total >= 0 and total < 1e40 then
+              used, wasClearAt = total, latest
+              if total > 0 then entries = tail or tails[i] or stored[i]:sub(24 + 1) end
+              if not (now < earliest) then
+                -- Leave out the entries that have expired.
+                local live = {}
+                used, earliest = 0, latest
+                for at = 1, #entries, 20 do
+                  local _, expiresAt, units = unpackBytes('<di6I6', entries, at)
+                  if now < expiresAt then
+                    live[#live + 1] = entries:sub(at, at + 19)
+                    used, earliest = used + units, min(earliest, expiresAt)
+                  end
+                end
+                entries = table.concat(live)
+              end
+            end
+          end
+        end
+        local id = packBytes('<d', slot)
+        local at = entries:find(id, 1, true)
+        while at and at % 20 ~= 1 do at = entries:find(id, at + 1, true) end
+        if at then
+          local _, _, units = unpackBytes('<di6I6', entries, at)
+          used = used > units and used - units or 0
+          entries = #entries == 20 and '' or entries:sub(1, at - 1) .. entries:sub(at + 20)
+        end
+        if renewing then
+          local expiresAt = now + ttl
+          if used == 0 or expiresAt < earliest then earliest = expiresAt end
+          local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
+          local head = packBytes('<ddd', clearAt, earliest, used + cost)
+          tail = entries .. packBytes('<di6I6', slot, expiresAt, cost)
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+        elseif at then
+          local clearAt, head = wasClearAt, packBytes('<ddd', wasClearAt, earliest, used)
+          tail = entries
+          heads[i] = head
+          if not wasClearAt then
+            tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+          elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+            tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+          elseif tail then
+            tails[i] = tail
+          end
+        end
       end
     end
 
@@ -1228,6 +1367,77 @@ while batch[run] do
 
             return counter
           end
+          if algorithm == 7 then
+            -- concurrency
+            local size = batch[limitAt + 1]
+            local ttl = batch[limitAt + 2]
+            local ttlStep = ttl > 8000 and ttl / 8 or 1000
+            local used, wasClearAt, tail, earliest, entries
+            local i
+            local counter = {size = size, length = 3, keyIndex = 0, used = 0, holdsSlots = true}
+
+            function counter.load(keyIndex)
+              i, wasClearAt, tail = keyIndex, nil, nil
+              local state = heads[i]
+              used, entries = 0, ''
+              if state and #state >= 24 and (#state - 24) % 20 == 0 then
+                local latest, total
+                latest, earliest, total = unpackBytes('<ddd', state)
+                if now < latest and total % 1 == 0 and latest % 1 == 0 and latest < 140737488355328 and total >= 0 and total < 1e40 then
+                  used, wasClearAt = total, latest
+                  if total > 0 then entries = tail or tails[i] or stored[i]:sub(24 + 1) end
+                  if not (now < earliest) then
+                    -- Leave out the entries that have expired.
+                    local live = {}
+                    used, earliest = 0, latest
+                    for at = 1, #entries, 20 do
+                      local _, expiresAt, units = unpackBytes('<di6I6', entries, at)
+                      if now < expiresAt then
+                        live[#live + 1] = entries:sub(at, at + 19)
+                        used, earliest = used + units, min(earliest, expiresAt)
+                      end
+                    end
+                    entries = table.concat(live)
+                  end
+                end
+              end
+              counter.keyIndex, counter.used = i, used
+            end
+
+            local function save(clearAt, head)
+              heads[i] = head
+              if not wasClearAt then
+                tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
+              elseif expiries[i] or clearAt - clearAt % ttlStep > wasClearAt then
+                tails[i], expiries[i] = tail or tails[i] or stored[i]:sub(#head + 1), clearAt - clearAt % ttlStep + ttlStep
+              elseif tail then
+                tails[i] = tail
+              end
+            end
+
+            function counter.charge(cost, slot)
+              local expiresAt = now + ttl
+              if used == 0 or expiresAt < earliest then earliest = expiresAt end
+              local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
+              local head = packBytes('<ddd', clearAt, earliest, used + cost)
+              tail = entries .. packBytes('<di6I6', slot, expiresAt, cost)
+              save(clearAt, head)
+            end
+
+            function counter.timeUntil(units)
+              return now + 1000
+            end
+
+            function counter.refund(units, clearAt)
+              -- Only a release gives slots back.
+            end
+
+            function counter.backfill(units, clearAt)
+              return now
+            end
+
+            return counter
+          end
         end
 
         -- A key's block and its record of offences. 'load' reads a key, and the other functions work on that key.
@@ -1352,15 +1562,17 @@ while batch[run] do
         local NEVER_FITS = math.huge
 
         -- By how many units the loaded claim is too large. It fits if this is 0 or less.
+        -- The second number leaves slots out, because a lack of them is no offence.
         local function shortfallOf(limitSet, cost)
-          local counters, shortfall = limitSet.counters, -NEVER_FITS
+          local counters, shortfall, rateShortfall = limitSet.counters, -NEVER_FITS, 0
           for index = 1, #counters do
             local size = counters[index].size
-            if cost > size or size == 0 then return NEVER_FITS end
+            if cost > size or size == 0 then return NEVER_FITS, 0 end
             local excess = counters[index].used + cost - size
             if excess > shortfall then shortfall = excess end
+            if excess > rateShortfall and not counters[index].holdsSlots then rateShortfall = excess end
           end
-          return shortfall
+          return shortfall, rateShortfall
         end
 
         local function blockedMsOf(limitSet)
@@ -1382,12 +1594,12 @@ while batch[run] do
           local mayCharge = consuming and (firstClaim == lastClaim or allFit(firstClaim, lastClaim))
           for claimAt = firstClaim, lastClaim, 2 do
             local limitSet, cost = loadClaim(claimAt)
-            local shortfall, blockedMs = shortfallOf(limitSet, cost), blockedMsOf(limitSet)
+            local blockedMs, shortfall, rateShortfall = blockedMsOf(limitSet), shortfallOf(limitSet, cost)
             local charged = mayCharge and shortfall <= 0 and blockedMs == 0
             if limitSet.lockoutMs and charged then
               penalty.admit(limitSet, cost)
-            elseif limitSet.lockoutMs and consuming and blockedMs == 0 and shortfall > 0 and shortfall < NEVER_FITS then
-              penalty.refuse(limitSet, shortfall)
+            elseif limitSet.lockoutMs and consuming and blockedMs == 0 and rateShortfall > 0 then
+              penalty.refuse(limitSet, rateShortfall)
               blockedMs = penalty.blockedMs()
             end
             startResult(charged, blockedMs)
@@ -1395,7 +1607,7 @@ while batch[run] do
             for index = 1, #counters do
               local counter = counters[index]
               if charged and cost > 0 then
-                counter.charge(cost)
+                counter.charge(cost, counter.holdsSlots and slotIds[1] + slotIds[use])
                 counter.load(counter.keyIndex)
               end
               addLimitResult(counter, not charged and cost)
@@ -1407,7 +1619,7 @@ while batch[run] do
           local extra = batch[operandsAt] - cost
           for index, counter in ipairs(limitSet.counters) do
             local clearAt = batch[operandsAt + index]
-            if extra > 0 then counter.charge(extra) end
+            if extra > 0 and not counter.holdsSlots then counter.charge(extra) end
             if extra < 0 then counter.refund(-extra, clearAt) end
           end
           if limitSet.provisional and limitSet.lockoutMs then penalty.settle(cost) end
