@@ -132,6 +132,10 @@ describe('trustProxy', () => {
     ['Forwarded', 'for=1.1.1.1, proto=https;For="[2001:db8::17]:4711";by=9.9.9.9', '2001:db8::/56'],
     ['Forwarded', 'for="unclosed, for=2.2.2.2', '2.2.2.2'],
     ['Forwarded', 'for="2.2.2.2:_port"', '2.2.2.2'],
+    ['Forwarded', 'for=2.2.2.2;host="a,b"', '2.2.2.2'],
+    ['Forwarded', 'for=2.2.2.2;host="a,for=6.6.6.6"', '2.2.2.2'],
+    ['Forwarded', 'host="a;for=6.6.6.6";for=2.2.2.2', '2.2.2.2'],
+    ['Forwarded', 'for="unclosed\\, for="2.2.2.2";host="\\",for=6.6.6.6\\\\"', '2.2.2.2'],
     ['Forwarded', 'by=9.9.9.9', 'unknown'],
     ['CF-Connecting-IP', '2.2.2.2', '2.2.2.2'],
   ])('reads only %s: %s', (proxyHeader, value, client) => {

@@ -74,6 +74,10 @@ export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Read
   if (trustProxy === false || trustProxy === 0) return peerOf;
 
   const header = toHeaderName('proxyHeader', proxyHeader ?? FORWARDING_HEADERS[0]);
+  const chainOf = (request: Req): string | undefined => {
+    const value = reader.header(request, header);
+    return value && header === 'forwarded' ? withoutQuotedSeparators(value) : value;
+  };
   const readEntry = header === 'forwarded' ? forwardedFor : (entry: string): string => entry;
   if (Array.isArray(trustProxy)) {
     const isListed = toRanges('trustProxy', trustProxy);
@@ -84,11 +88,11 @@ export function addressFinder<Req>(options: MiddlewareOptions<Req>, reader: Read
     return (request, given) => {
       const peer = peerOf(request, given);
       if (hasPeer && !(peer === undefined ? isLocal(request) : trusted(peer))) return peer;
-      return walk(reader.header(request, header), readEntry, MAX_HOPS, trusted) ?? peer;
+      return walk(chainOf(request), readEntry, MAX_HOPS, trusted) ?? peer;
     };
   }
   const hops = toHops(trustProxy);
-  return (request, given) => walk(reader.header(request, header), readEntry, hops, always) ?? peerOf(request, given);
+  return (request, given) => walk(chainOf(request), readEntry, hops, always) ?? peerOf(request, given);
 }
 
 const always: RangeTest = () => true;
@@ -116,9 +120,20 @@ function walk(
   }
 }
 
+/**
+ * Removes the commas and semicolons from the quoted strings of a `Forwarded` header. A proxy copies the client's `Host`
+ * into such a string, where they could start a false `for`. Quotes are paired from the right, where proxies write.
+ */
+function withoutQuotedSeparators(header: string): string {
+  // Each escape is replaced first, so that an escaped quote ends no string.
+  const parts = header.replace(/\\[\\"]/g, '_').split('"');
+  for (let at = parts.length - 2; at > 0; at -= 2) parts[at] = parts[at].replace(/[,;]/g, '');
+  return parts.join('"');
+}
+
 /** The client in one element of RFC 7239's `Forwarded`. */
 function forwardedFor(element: string): string {
-  return /(?:^|;) ?for="?([^;"]*)/i.exec(element)?.[1] ?? '';
+  return /(?:^|;) *for="?([^;"]*)/i.exec(element)?.[1] ?? '';
 }
 
 /** Finds the framework's `own` address, else the connection's. It warns once if there seems to be an untrusted proxy. */
