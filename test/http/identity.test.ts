@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { constants } from 'node:http2';
 import { createRequire } from 'node:module';
-import { ObjectId, UUID } from 'bson';
+import { Binary, ObjectId, UUID } from 'bson';
 import express from 'express';
 import express4 from 'express4';
 import Fastify from 'fastify';
@@ -100,6 +100,11 @@ describe('ids that are objects', () => {
       expect((await engine.peek('default', { id, tier: 2 })).remaining).toBe(4);
     await engine.reset('default', new ObjectId(hex));
     expect(engine.check({}).remaining).toBe(4);
+  });
+
+  test('an object that loses bytes when it prints is an error, and not a shared counter', () => {
+    const engine = plainEngine({ key: () => new Binary(Buffer.from([0xfe])), limit: '1/1m' });
+    expect(() => engine.check({})).toThrow("key's result cannot be");
   });
 
   test('different UUIDs and different bytes are different keys', () => {

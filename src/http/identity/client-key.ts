@@ -29,8 +29,11 @@ export function toText(option: string, value: unknown): string {
   throw invalid('INVALID_KEY', option, value, 'Give a non-empty string, an integer, or an id such as an ObjectId.');
 }
 
-/** One word. It rules out `[object Object]`, and the text of dates and whole records, which would be no stable id. */
-const ID_TEXT = /^[^\s{}[\]]+$/;
+/**
+ * One word. It rules out `[object Object]`, and the text of dates and whole records, which would be no stable id.
+ * It also rules out bytes that were printed as UTF-8, as by MongoDB's Binary, since different ids can then look the same.
+ */
+const ID_TEXT = /^[^\s{}[\]\ufffd]+$/;
 
 /** The text of a non-empty string, an integer, or an object that prints as an id, as MongoDB's ObjectId does. */
 export function textOf(value: unknown): string | undefined {
