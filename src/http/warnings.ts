@@ -26,7 +26,7 @@ export function createInspector<Req, Res>(name: string, store: Store): Inspector
     if (!isSampled()) return;
     if (isFirstRequest && isLocal(store)) {
       warnInClusterWorker();
-      if (isJustMade && !storesInUse.has(store)) noteNewStore(name, ruleSet, context);
+      if (isJustMade && !storesInUse.has(store) && isFromNetwork(context)) noteNewStore(name, ruleSet, context);
       storesInUse.add(store);
     }
     isFirstRequest = false;
@@ -46,6 +46,14 @@ export function warnInClusterWorker(): void {
   console.warn(
     'headgate: this process is a cluster worker and counts in its own memory, so each worker allows the whole limit. Give the middleware a `store` that all workers share, such as redisStore({ client }).',
   );
+}
+
+/**
+ * A test often makes a middleware and calls it at once, which is no mistake. A `Request` that is made by hand has
+ * neither of these headers.
+ */
+function isFromNetwork<Req>({ header }: LazyContext<Req>): boolean {
+  return header('host') !== undefined || header('user-agent') !== undefined;
 }
 
 const storesInUse = new WeakSet<Store>();

@@ -22,6 +22,14 @@ beforeEach(() => {
 });
 afterEach(() => vi.restoreAllMocks());
 
+test('tests that each make an application and call it at once are not logged', async () => {
+  for (let made = 0; made < 3; made++) {
+    const app = new Hono().use(forHono.rateLimit({ limit, address: () => '203.0.113.7' }));
+    expect((await app.get('/', (c) => c.text('ok')).request('/')).status).toBe(200);
+  }
+  expect(warn).not.toHaveBeenCalled();
+});
+
 test('middleware made for each request is logged once, unless it is kept or shares a store', async () => {
   const store = memoryStore();
   let kept;
