@@ -33,6 +33,24 @@ const FORMATS = {
   Envoy: ENVOY,
   Istio: ISTIO,
   HAProxy: `${address}:4000 [29/Jan/2025:10:00:13.000] in web/one 0/0/1/2/3 200 12 - - ---- 1/1/0/0/0 0/0 {x.example} "GET /a HTTP/1.1"`,
+  "Flask's own server": `${address} - - [29/Jan/2025 10:00:13] "GET /a HTTP/1.1" 200 -`,
+  'combined with an HTTP date': COMMON.replace(/\[.*\]/, '[Wed, 29 Jan 2025 10:00:13 GMT]'),
+  Heroku: `${ISO} heroku[router]: at=info method=GET path="/a?b" host=x.example request_id=1 fwd="${address}" dyno=web.1 connect=1ms service=18ms status=200 bytes=13 protocol=https`,
+  "CloudFront's JSON": json({
+    date: '2025-01-29',
+    time: '10:00:13',
+    'c-ip': address,
+    'cs-method': 'GET',
+    'cs-uri-stem': '/a',
+    'sc-status': '200',
+  }),
+  "JSON with Python's time": json({
+    time: '2025-01-29 10:00:13,000',
+    remoteAddr: address,
+    method: 'GET',
+    originalUrl: '/a',
+    status: 200,
+  }),
   JSON: json({ time: ISO, ip: address, method: 'GET', path: '/a', status: 200 }),
   "Istio's JSON": json({
     start_time: ISO,
@@ -282,4 +300,32 @@ test('a long line of any one thing is read in about the time that its length nee
       expect(entry?.time ?? TIME).toBe(TIME);
     }
   }
+});
+
+describe('the W3C format', () => {
+  const CLOUDFRONT = [
+    '#Version: 1.0',
+    '#Fields: date time x-edge-location c-ip cs-method cs(Host) cs-uri-stem sc-status x-forwarded-for',
+    `2025-01-29\t10:00:13\tLAX1\t${address}\tGET\tx.example\t/a\t200\t-`,
+  ];
+  const IIS = [
+    '#Software: Microsoft Internet Information Services 10.0',
+    '#Fields: date time s-ip cs-method cs-uri-stem cs-uri-query c-ip sc-status X-Forwarded-For',
+    `2025-01-29 10:00:13 10.0.0.4 GET /a b=1 ${address} 200 198.51.100.1,+198.51.100.2`,
+  ];
+
+  test('is read by the columns that were named last', async () => {
+    const { entries, skipped } = await read([CLOUDFRONT, IIS].flat(), ['x-forwarded-for']);
+    const forwarded = { 'x-forwarded-for': '198.51.100.1, 198.51.100.2' };
+    expect(entries).toEqual([REQUEST, { ...REQUEST, headers: forwarded }]);
+    expect(skipped).toBe(0);
+  });
+
+  test('has a line skipped if it is cut short', async () => {
+    expect(await read([...IIS, IIS[2].slice(0, 50), COMMON])).toEqual({
+      entries: [REQUEST, REQUEST],
+      skipped: 1,
+      firstSkippedLine: 4,
+    });
+  });
 });

@@ -44,7 +44,7 @@ describe('a log', () => {
 
   test.each([
     ['', /access\.log has no readable line: it is empty/],
-    ['a\nb\n', /access\.log has no readable line.*common and combined/],
+    ['a\nb\n', /access\.log has no readable line.*common, combined and W3C/],
     [Buffer.from(`\uFEFF${text}`, 'utf16le'), /no readable line.*UTF-8/],
     [gzipSync(text).subarray(0, 40), /access\.log: its gzip data is damaged or cut short/],
   ])('says what is wrong with it (%#)', async (content, message) => {

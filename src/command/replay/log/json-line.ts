@@ -85,6 +85,7 @@ function addressOf(from: Fields): string | undefined {
     from.remote_addr ??
     from.remote_ip ??
     from.remoteAddress ??
+    from.remoteAddr ??
     from.remoteIp ??
     from.ClientIP;
   return typeof address === 'string' ? address : undefined;
@@ -123,6 +124,7 @@ function targetOf(top: Fields, request: Fields): RequestTarget {
   );
   const url = text(
     from.request_uri ??
+      from.originalUrl ??
       from.path ??
       from.uri ??
       from.url ??

@@ -7,6 +7,7 @@ import { FORWARDED_FOR, type LogEntry } from './entry.js';
 import { entryOf, type Fields, parseFields } from './json-line.js';
 import { MAX_LINE } from './lines.js';
 import { parseProxyLine } from './proxy-line.js';
+import { W3cColumns, w3cEntryOf } from './w3c-line.js';
 import { Envelopes, removePrefix, type Unwrapped, type Wrapping } from './wrappers.js';
 
 const MAX_WRAPPERS = 8;
@@ -17,6 +18,7 @@ const MAX_SPLIT_LINES = 64;
 export class LineReader {
   readonly #envelopes = new Envelopes();
   readonly #application = new ApplicationLog();
+  readonly #columns = new W3cColumns();
   /** The pieces so far of each source's split line. */
   readonly #pieces = new Cache<string>(MAX_SPLIT_LINES);
   #entries: LogEntry[] = [];
@@ -43,6 +45,10 @@ export class LineReader {
     if (text.length > MAX_LINE || depth > MAX_WRAPPERS) return false;
     const usual = text[0] === '{' ? undefined : parseUsualLine(text, this.wantedHeaders);
     if (usual !== undefined) return this.#add(usual, outer);
+    if (this.#columns.readDirective(text)) return true;
+    const row = this.#columns.recordOf(text);
+    const inColumns = row && w3cEntryOf(row, this.wantedHeaders);
+    if (inColumns !== undefined) return this.#add(inColumns, outer);
 
     const wrapping = outer ?? { source: '', time: undefined, repeats: 1 };
     // A space at the end of a piece is part of the line.
@@ -58,7 +64,7 @@ export class LineReader {
   }
 
   #readRecord(record: Fields, wrapping: Wrapping, depth: number): boolean {
-    const logged = entryOf(record, this.wantedHeaders, wrapping.time);
+    const logged = entryOf(record, this.wantedHeaders, wrapping.time) ?? w3cEntryOf(record, this.wantedHeaders);
     const entry = logged && this.#splitChain(logged);
     // A request with no address is unreadable, whoever wrote it.
     if (isFromApplication(record) && (entry !== undefined || record.req === undefined)) {

@@ -9,7 +9,7 @@ import { linesOf } from './lines.js';
 export const STANDARD_INPUT = '-';
 
 const FORMATS =
-  'Replay reads the common and combined formats, those of AWS load balancers, Envoy and HAProxy, and JSON objects that have a time and an address, as UTF-8 or gzip.';
+  'Replay reads the common, combined and W3C formats, those of AWS load balancers, Envoy, HAProxy and Heroku, and JSON objects that have a time and an address, as UTF-8 or gzip.';
 
 /** One access log, and how far it has been read. */
 export class Log {

@@ -1,7 +1,8 @@
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 
-const COMMON = /^(\d\d)\/([a-z]{3})\/(\d{4}):(\d\d:\d\d:\d\d(?:\.\d{1,9})?)( [+-]\d{4})?$/i;
-const ISO = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?(Z|[+-]\d\d:?\d\d)?$/i;
+const COMMON = /^(\d\d)\/([a-z]{3})\/(\d{4})[: ](\d\d:\d\d:\d\d(?:\.\d{1,9})?)( [+-]\d{4})?$/i;
+const ISO = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(Z|[+-]\d\d:?\d\d)?$/i;
+const HTTP_DATE = /^[a-z]{3}, \d\d [a-z]{3} \d{4} \d\d:\d\d:\d\d GMT$/i;
 const EPOCH = /^\d{9,19}(?:\.\d{1,9})?$/;
 
 /** From 1973 to 5138 in milliseconds. The ranges of the four units of epoch time do not overlap. */
@@ -13,7 +14,7 @@ let lastText = '';
 let lastTime: number | undefined;
 
 /**
- * A log's time in epoch milliseconds: from `29/Jan/2025:00:00:13 +0000`, from ISO 8601, or from epoch time in
+ * A log's time in epoch milliseconds: from `29/Jan/2025:00:00:13 +0000`, ISO 8601, an HTTP date, or epoch time in
  * seconds, milliseconds, microseconds or nanoseconds. A time with no zone is UTC, wherever the replay runs.
  */
 export function parseTime(value: unknown): number | undefined {
@@ -28,7 +29,8 @@ export function parseTime(value: unknown): number | undefined {
 
 function fromText(text: string): number | undefined {
   const iso = ISO.exec(text);
-  if (iso !== null) return inRange(Date.parse(iso[1] === undefined ? `${text}Z` : text));
+  if (iso !== null) return inRange(Date.parse(text.replace(',', '.') + (iso[1] === undefined ? 'Z' : '')));
+  if (HTTP_DATE.test(text)) return inRange(Date.parse(text));
   const common = COMMON.exec(text);
   if (common === null) return EPOCH.test(text) ? fromEpoch(Number(text)) : undefined;
   const [, day, monthName, year, clock, zone = 'Z'] = common;

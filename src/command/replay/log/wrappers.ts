@@ -32,6 +32,8 @@ const PREFIXES = [
   String.raw`(?<source>[\w.@-]+) +\| ?`,
   // kubectl logs --prefix
   String.raw`\[(?<source>pod/[^\s\]]+)\] `,
+  // The file name that grep adds
+  String.raw`(?=[^\s:]*log)[^\s:]+:(?!\d* )`,
   // RFC 5424, perhaps after its length
   String.raw`(?:\d+ )?<\d{1,3}>1 (?<time>\S+) (?<source>\S+ \S+ \S+) \S+ ${STRUCTURED_DATA} `,
   // The priority and time of RFC 3164 and of journalctl
@@ -41,8 +43,6 @@ const PREFIXES = [
   String.raw`(?<source>(?:\S+ )?[^\s:]+): (?!- )`,
   // journalctl -o export
   'MESSAGE=',
-  // The file name that grep adds
-  String.raw`(?=[^\s:]*log)[^\s:]+:(?!\d* )`,
   // Caddy's console format
   String.raw`(?<time>\d{4}/\d\d/\d\d [\d:.]+)\t\S+\t(?=http\.log\.access)`,
 ].map((pattern) => new RegExp(`^${pattern}`));
