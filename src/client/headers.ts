@@ -1,5 +1,5 @@
 import { type Item, parseDictionary, parseList } from 'structured-headers';
-import { readReset, serverTime, toNumber } from './reset-time.js';
+import { type Reset, readReset, SECOND_MS, serverTime, toNumber } from './reset-time.js';
 
 /** What a response says is left of the limit that is nearest to running out. */
 export interface Quota {
@@ -24,7 +24,9 @@ export interface Advice {
 
 /** Vendors put their name before `ratelimit`, and a unit or a period on either side of `remaining`. */
 const REMAINING_HEADER = /rate-?limit(-.+)?-remaining(-|$)/;
-const RESET_HEADER = /rate-?limit-reset(-after)?$/;
+const RESET_HEADER = /rate-?limit(-time)?-reset(-(after|at|in|ms))?$/;
+/** What may stand for `remaining` in the name of the same limit's reset. The more exact come first. */
+const RESET_WORDS = ['reset-ms', 'reset-after', 'reset-in', 'reset', 'reset-at'];
 const RETRY_HEADER = /(^|-)retry-after$/;
 const RETRY_MS_HEADER = /(^|-)retry-after-ms$/;
 
@@ -33,11 +35,12 @@ export function readAdvice({ status, headers }: Pick<Response, 'status' | 'heade
   const serverNow = serverTime(headers, now);
   const fromCache = (toNumber(headers.get('age')) ?? 0) > 0;
   const quota = fromCache ? undefined : (readCombined(headers, serverNow) ?? readSeparate(headers, serverNow));
-  const toWaitMs = (text: string): number | undefined => readReset(text, serverNow)?.afterMs;
+  // Some servers name the reset only when they refuse, in a header that does not match the one for what remains.
+  const needsReset = status === 429 && (quota === undefined || (quota.remaining === 0 && quota.resetAfterMs === 0));
   const retryAfterMs =
-    longestWait(headers, RETRY_MS_HEADER, toNumber) ??
-    longestWait(headers, RETRY_HEADER, toWaitMs) ??
-    (status === 429 && quota === undefined ? longestWait(headers, RESET_HEADER, toWaitMs) : undefined);
+    longestWait(headers, RETRY_MS_HEADER, serverNow) ??
+    longestWait(headers, RETRY_HEADER, serverNow) ??
+    (needsReset ? longestWait(headers, RESET_HEADER, serverNow) : undefined);
   // GitHub and others refuse with 403. Without these signs, a 403 is about permission.
   const limited =
     status === 403 && (headers.has('retry-after') || retryAfterMs !== undefined || quota?.remaining === 0);
@@ -55,12 +58,19 @@ function tightest(quotas: readonly Quota[]): Quota | undefined {
 }
 
 /** The longest wait above 0 in the headers whose names match. */
-function longestWait(headers: Headers, names: RegExp, toMs: (text: string) => number | undefined): number | undefined {
+function longestWait(headers: Headers, names: RegExp, serverNow: number): number | undefined {
   let longestMs = 0;
   headers.forEach((value, name) => {
-    if (names.test(name)) for (const text of valuesOf(value)) longestMs = Math.max(longestMs, toMs(text) ?? 0);
+    if (!names.test(name)) return;
+    for (const reset of resetsIn(name, value, serverNow)) longestMs = Math.max(longestMs, reset?.afterMs ?? 0);
   });
   return longestMs > 0 ? longestMs : undefined;
+}
+
+/** The times in the header `name`. */
+function resetsIn(name: string, header: string | null, serverNow: number): (Reset | undefined)[] {
+  const unitMs = /-ms(-|$)/.test(name) ? 1 : SECOND_MS;
+  return valuesOf(header).map((text) => readReset(text, serverNow, unitMs));
 }
 
 /** A header has several values if it lists several limits, or was sent twice. Parameters such as `;w=60` are dropped. */
@@ -74,7 +84,8 @@ function readCombined(headers: Headers, serverNow: number): Quota | undefined {
   const text = headers.get('ratelimit');
   if (text === null) return undefined;
   const fields = parsed(parseDictionary, text);
-  if (fields?.has('remaining')) return toQuota(fields.get('remaining')?.[0], fields.get('reset')?.[0], serverNow);
+  if (fields?.has('remaining'))
+    return toQuota(fields.get('remaining')?.[0], readReset(String(fields.get('reset')?.[0]), serverNow));
   return tightest((parsed(parseList, text) ?? []).flatMap(([, parameters]) => readItem(parameters, serverNow) ?? []));
 }
 
@@ -83,7 +94,7 @@ function readItem(parameters: Item[1], serverNow: number): Quota | undefined {
   const units = parameters.get('a') ?? parameters.get('r');
   const cost = parameters.get('c');
   const calls = isAmount(units) && isAmount(cost) && cost > 1 ? units / cost : units;
-  return toQuota(calls, parameters.get('w') ?? parameters.get('t'), serverNow);
+  return toQuota(calls, readReset(String(parameters.get('w') ?? parameters.get('t')), serverNow));
 }
 
 /** The styles with one header for what remains and another for the reset: draft 6, and else all the vendors' own. */
@@ -98,20 +109,20 @@ function readSeparate(headers: Headers, serverNow: number): Quota | undefined {
 
 /** A quota for each value of the header `name`. Its reset and its limit are in headers with the matching names. */
 function quotasIn(headers: Headers, name: string, serverNow: number): Quota[] {
-  const sibling = (word: string): string | null => headers.get(name.replace('remaining', word));
-  const resets = valuesOf(sibling('reset-after') ?? sibling('reset'));
-  const limits = valuesOf(sibling('limit')).map(toNumber);
+  const sibling = (word: string): string => name.replace('remaining', word);
+  const resetName = RESET_WORDS.map(sibling).find((each) => headers.has(each));
+  const resets = resetName === undefined ? [] : resetsIn(resetName, headers.get(resetName), serverNow);
+  const limits = valuesOf(headers.get(sibling('limit'))).map(toNumber);
   return valuesOf(headers.get(name)).flatMap((text, index) => {
     // In a list of limits, a size of 0 stands for a period that has no limit.
     if (index > 0 && limits[index] === 0) return [];
-    return toQuota(toNumber(text), resets[index], serverNow, limits[index]) ?? [];
+    return toQuota(toNumber(text), resets[index], limits[index]) ?? [];
   });
 }
 
-function toQuota(calls: unknown, resetValue: unknown, serverNow: number, limit?: number): Quota | undefined {
+function toQuota(calls: unknown, reset: Reset | undefined, limit?: number): Quota | undefined {
   if (!isAmount(calls)) return undefined;
   const remaining = Math.min(Math.floor(calls), Number.MAX_SAFE_INTEGER);
-  const reset = readReset(String(resetValue), serverNow);
   const quota = { remaining, resetAfterMs: reset?.afterMs ?? 0 };
   return reset?.rounded ? { ...quota, rounded: true, first: limit === remaining + 1 } : quota;
 }

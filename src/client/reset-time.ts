@@ -25,10 +25,12 @@ const MAX_DATE_AGE_MS = 2000;
 /**
  * Reads a time in any form that servers use, whatever the header: seconds from now, epoch time in any unit,
  * a duration such as `6m0s`, an HTTP date or ISO 8601. Gives undefined for anything else.
+ * `unitMs` is the unit of a plain number, where the header's name says that it is not seconds.
  */
-export function readReset(text: string, serverNow: number): Reset | undefined {
+export function readReset(text: string, serverNow: number, unitMs = SECOND_MS): Reset | undefined {
   const number = toNumber(text);
-  if (number !== undefined && number < MIN_EPOCH_SECONDS) return { afterMs: number * SECOND_MS, rounded: false };
+  const isWait = number !== undefined && number * unitMs < MIN_EPOCH_SECONDS * SECOND_MS;
+  if (isWait) return { afterMs: number * unitMs, rounded: false };
   if (DURATION.test(text)) {
     const parts = [...text.matchAll(DURATION_PART)];
     return { afterMs: parts.reduce((sum, [, count, unit]) => sum + Number(count) * UNIT_MS[unit], 0), rounded: false };

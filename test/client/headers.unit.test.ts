@@ -16,6 +16,8 @@ const STYLES = {
   'draft 12': (left, reset) => ({ RateLimit: `api;a=${left};w=${reset}` }),
   'legacy in seconds from now': (left, reset) => ({ 'X-RateLimit-Remaining': left, 'X-RateLimit-Reset': reset }),
   'legacy in epoch seconds': (left, reset) => ({ 'X-RateLimit-Remaining': left, 'X-RateLimit-Reset': SECOND + reset }),
+  'a reset in ms': (left, reset) => ({ 'X-RateLimit-Remaining': left, 'X-RateLimit-Reset-Ms': reset * 1000 }),
+  'a reset at a time': (left, reset) => ({ 'X-RateLimit-Remaining': left, 'X-RateLimit-Reset-At': SECOND + reset }),
   'legacy in epoch ms': (left, reset) => ({
     'X-RateLimit-Remaining': left,
     'X-RateLimit-Reset': (SECOND + reset) * 1000,
@@ -224,4 +226,12 @@ test('no headers make it throw, or give a number that is negative or not finite'
     { numRuns: 5000 },
   );
   expect(quotas).toBeGreaterThan(100);
+});
+
+test.each([
+  ['Contentful', { 'X-Contentful-RateLimit-Second-Remaining': '0', 'X-Contentful-RateLimit-Reset': '3' }],
+  ['BigCommerce', { 'X-Rate-Limit-Requests-Left': '0', 'X-Rate-Limit-Time-Reset-Ms': '3000' }],
+])('a refusal waits for a reset that belongs to no header for what remains, as at %s', (_vendor, headers) => {
+  expect(read(headers, NOW, 429).retryAfterMs).toBe(3000);
+  expect(read(headers, NOW, 200).retryAfterMs).toBeUndefined();
 });
