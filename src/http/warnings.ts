@@ -67,7 +67,7 @@ function noteNewStore<Req, Res>(name: string, { rules }: RuleSet<Req, Res>, cont
   if (hasWarnedOfNewStores) return;
   const limits = rules.map((rule) => [
     rule.name,
-    fixedLimits(rule.base)?.limitSet.limits.map((each) => each.signature),
+    fixedLimits(rule.base)?.limitSet.limits.map(({ family, size }) => [family, size]),
   ]);
   const id = JSON.stringify([name, limits, context.pinAddress()]);
   hasWarnedOfNewStores = newStores.get(id) === true;

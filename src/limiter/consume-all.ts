@@ -1,6 +1,7 @@
 import { HeadgateError, invalid, isNot } from '../common/errors.js';
 import { andThen, type MaybePromise } from '../common/maybe-promise.js';
 import { checkOptions } from '../common/options.js';
+import { areEqual } from '../limits/limit.js';
 import { MAX_LIMITS } from '../limits/spec.js';
 import { decideAll, toPromise } from './decide.js';
 import type { Decision } from './decision.js';
@@ -92,7 +93,8 @@ function sharesState(one: BoundClaim, other: BoundClaim): boolean {
 
 /** One key named twice is charged both costs. */
 function merge(one: EntryClaim, other: EntryClaim): EntryClaim {
-  if (one.limitSet === other.limitSet) return { ...one, cost: one.cost + other.cost };
+  const isSame = one.limiter === other.limiter && areEqual(one.limitSet.limits, other.limitSet.limits);
+  if (isSame) return { ...one, cost: one.cost + other.cost };
   const message = `Two entries count one key under the name "${one.limitSet.name}" with different limiters or limits. Give each limiter its own name.`;
   throw new HeadgateError('SHARED_STATE', message, { option: 'entries' });
 }

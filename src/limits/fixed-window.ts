@@ -21,7 +21,7 @@ export function fixedWindow(options: FixedWindowOptions): Limit {
   const start = oneOf('start', options.start ?? 'clock', ['clock', 'first-hit']);
   const soft = toFlag('soft', options.soft);
   return {
-    ...baseLimit('fixed-window', sizing, `${start === 'clock' ? 'f' : 'h'}${sizing.windowMs}`, soft ? 'soft' : ''),
+    ...baseLimit('fixed-window', sizing, `${start === 'clock' ? 'f' : 'h'}${sizing.windowMs}`),
     start,
     soft,
   };

@@ -14,8 +14,8 @@ interface BaseLimit {
   readonly soft?: boolean;
   /** Limits of one limiter with equal ids share their count. The size is not part of it, so usage outlives a resize. */
   readonly stateId: string;
-  /** Equal for limits that decide in the same way. Caches use it as a key. */
-  readonly signature: string;
+  /** Equal for limits that differ at most in what a customer can have of their own: size, anchor and softness. */
+  readonly family: string;
 }
 
 /** A limit that needs only a size and a window. */
@@ -107,7 +107,7 @@ export function windowSizing(builder: string, options: WindowOptions, ...more: s
 
 /**
  * The fields that every limit has. `state` says what is counted and how, and becomes part of stored keys.
- * `variant` is whatever else makes this limit decide differently from one with the same state and size.
+ * `variant` is whatever else makes this limit decide differently from one with the same state, size, anchor and softness.
  */
 export function baseLimit<Name extends AlgorithmName>(
   algorithm: Name,
@@ -116,10 +116,24 @@ export function baseLimit<Name extends AlgorithmName>(
   variant = '',
 ): BaseLimit & { algorithm: Name } {
   const stateId = name === undefined ? state : `${state}#${escapeName(name)}`;
-  return { algorithm, name, size, windowMs, stateId, signature: `${stateId}:${size}:${variant}` };
+  return { algorithm, name, size, windowMs, stateId, family: variant === '' ? stateId : `${stateId}:${variant}` };
 }
 
 /** A limit that counts like `limit` and holds `size` units. */
 export function withSize(limit: Limit, size: number): Limit {
-  return { ...limit, size, signature: `${limit.signature}>${size}` };
+  return { ...limit, size };
 }
+
+/** Whether two lists of limits decide in the same way. */
+export function areEqual(limits: readonly Limit[], others: readonly Limit[]): boolean {
+  if (limits.length !== others.length) return false;
+  for (let index = 0; index < limits.length; index++) {
+    const one = limits[index];
+    const other = others[index];
+    if (one.size !== other.size || one.family !== other.family || one.soft !== other.soft) return false;
+    if (anchorOf(one) !== anchorOf(other)) return false;
+  }
+  return true;
+}
+
+const anchorOf = (limit: Limit): number => (limit.algorithm === 'calendar-quota' ? limit.anchorMs : 0);

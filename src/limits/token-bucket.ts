@@ -25,7 +25,12 @@ export function tokenBucket(options: TokenBucketOptions): Limit {
   const ticksPerMs = Math.round(rate.amount * scale);
   const { name, size } = toSizing(options.name, 'capacity', options.capacity, 0);
   const windowMs = Math.max(1, waitFor(size * periodMs * scale, ticksPerMs));
-  const base = baseLimit('token-bucket', { name, size, windowMs }, `b${periodMs}`, `${ticksPerMs}/${scale}`);
+  const base = baseLimit(
+    'token-bucket',
+    { name, size, windowMs },
+    `b${periodMs}`,
+    `${ticksPerMs}/${scale}/${windowMs}`,
+  );
   return { ...base, periodMs, ticksPerMs, scale };
 }
 

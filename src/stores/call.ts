@@ -1,6 +1,6 @@
 import { anyTrue, type MaybePromise } from '../common/maybe-promise.js';
 import { isConcurrency } from '../limits/concurrency.js';
-import type { Limit } from '../limits/limit.js';
+import { areEqual, type Limit } from '../limits/limit.js';
 
 // What a limiter asks of a store, and what the store answers. Calls are plain data.
 
@@ -10,7 +10,7 @@ export type StoreErrorPolicy = 'fallback' | 'allow' | 'deny';
 /** The policies, from lenient to strict. */
 export const POLICIES: readonly StoreErrorPolicy[] = ['allow', 'fallback', 'deny'];
 
-/** The limits that a key must fit, under one limiter or rule. It is never changed, so a store can cache by it. */
+/** The limits that a key must fit, under one limiter or rule. It is never changed, so a store can cache by it: see `base`. */
 export interface LimitSet {
   /** The limiter's name. Sets with one name share blocks, and share counts where their limits' `stateId`s agree. */
   readonly name: string;
@@ -28,6 +28,21 @@ export interface LimitSet {
   readonly onStoreError: StoreErrorPolicy;
   /** For a set that only counts: the usage at which its owner refuses. A shared store remembers such keys longest. */
   readonly spentAt?: number;
+  /**
+   * Given if this set was made for one call, as when each customer has their own quota. Nothing should be cached by
+   * such a set. Its base lasts, and differs from it only in its limits' sizes, anchors and softness.
+   */
+  readonly base?: LimitSet;
+}
+
+/** The set by which to cache what does not depend on sizes, anchors or softness, such as the names of keys. */
+export function baseOf(limitSet: LimitSet): LimitSet {
+  return limitSet.base ?? limitSet;
+}
+
+/** Whether two sets are the same one, or were made for two calls with the same limits. */
+export function isSameSet(one: LimitSet, other: LimitSet): boolean {
+  return one === other || (one.base !== undefined && one.base === other.base && areEqual(one.limits, other.limits));
 }
 
 /** A limit set that only counts. */
@@ -40,6 +55,9 @@ const singles = new WeakMap<LimitSet, readonly LimitSet[]>();
 
 /** A limit set for each limit alone, with no lockout. */
 export function singlesOf(limitSet: LimitSet): readonly LimitSet[] {
+  const { base } = limitSet;
+  if (base !== undefined)
+    return singlesOf(base).map((single, index) => ({ ...single, limits: [limitSet.limits[index]], base: single }));
   let known = singles.get(limitSet);
   if (known === undefined) {
     const { name, limits, lockoutMs, onStoreError } = limitSet;

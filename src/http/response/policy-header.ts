@@ -5,31 +5,43 @@ const SLOTS_UNIT = 'qu="concurrent-requests"';
 
 /** The `RateLimit-Policy` header of some limits. Its text is built once, and not for each response. */
 export class PolicyHeader {
-  /** One for each limit, in order. */
-  readonly policies: readonly QuotaPolicy[];
   /** An entry lasts as long as the limit set that its key describes. */
-  readonly #combinations = new WeakMap<PolicyHeader, PolicyHeader>();
+  #combinations: WeakMap<PolicyHeader, PolicyHeader> | undefined;
   #draft: HeaderStyles['draft'];
   #texts: string[] = [];
 
-  constructor(policies: readonly QuotaPolicy[]) {
-    this.policies = withDistinctNames(policies);
-  }
+  /** `policies` has one for each limit, in order. A header for one request has a `base`, which lasts and has the same names. */
+  private constructor(
+    readonly policies: readonly QuotaPolicy[],
+    private readonly base?: PolicyHeader,
+  ) {}
 
   /** The header of a rule's limits. A limit with no name takes the rule's, with its window if there are several. */
   static of({ limits }: BoundLimitSet, ruleName: string): PolicyHeader {
     const nameFor = (windowMs: number): string =>
       limits.length === 1 ? ruleName : `${ruleName}-${windowMs === 0 ? 'concurrent' : `${toSeconds(windowMs)}s`}`;
     return new PolicyHeader(
-      limits.map(({ name, size, windowMs }) => toQuotaPolicy(name ?? nameFor(windowMs), size, windowMs)),
+      withDistinctNames(
+        limits.map(({ name, size, windowMs }) => toQuotaPolicy(name ?? nameFor(windowMs), size, windowMs)),
+      ),
     );
+  }
+
+  /** This header for a limit set whose base it describes. */
+  withSizesOf({ limits }: BoundLimitSet): PolicyHeader {
+    return this.#withSizes(limits.map(({ size }) => `${size}`));
   }
 
   /** The header that lists these limits, and then those of `other`. */
   concat(other: PolicyHeader): PolicyHeader {
+    if (this.base !== undefined || other.base !== undefined) {
+      const sizes = [...this.policies, ...other.policies].map(({ size }) => size);
+      return (this.base ?? this).concat(other.base ?? other).#withSizes(sizes);
+    }
+    this.#combinations ??= new WeakMap();
     let combined = this.#combinations.get(other);
     if (combined === undefined) {
-      combined = new PolicyHeader([...this.policies, ...other.policies]);
+      combined = new PolicyHeader(withDistinctNames([...this.policies, ...other.policies]));
       this.#combinations.set(other, combined);
     }
     return combined;
@@ -44,6 +56,16 @@ export class PolicyHeader {
     }
     this.#texts[bindingIndex] ??= format(draft, this.policies, this.policies[bindingIndex]);
     return this.#texts[bindingIndex];
+  }
+
+  #withSizes(sizes: readonly string[]): PolicyHeader {
+    const policies = this.policies.map(({ name, quoted, windowSeconds }, index) => ({
+      name,
+      quoted,
+      size: sizes[index],
+      windowSeconds,
+    }));
+    return new PolicyHeader(policies, this);
   }
 }
 

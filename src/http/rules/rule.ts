@@ -150,12 +150,14 @@ export class Rule<Req, Res> {
   /** Reads a `LimitSpec`, which `option` names in errors. A spec that was read before costs two lookups. */
   limitsFor(spec: unknown, option: string): RuleLimits {
     const limitSet = this.limitSetFor(spec, option);
-    let limits = this.#limits.get(limitSet);
+    const lasting = limitSet.base ?? limitSet;
+    let limits = this.#limits.get(lasting);
     if (limits === undefined) {
-      limits = { limitSet, policyHeader: PolicyHeader.of(limitSet, this.name) };
-      this.#limits.set(limitSet, limits);
+      limits = { limitSet: lasting, policyHeader: PolicyHeader.of(lasting, this.name) };
+      this.#limits.set(lasting, limits);
     }
-    return limits;
+    if (lasting === limitSet) return limits;
+    return { limitSet, policyHeader: limits.policyHeader.withSizesOf(limitSet) };
   }
 
   /** The key that a client is stored under. `method` and `route` matter only where `per` names them. */

@@ -2,7 +2,7 @@ import { onAbort } from '../../common/abort.js';
 import { invalid } from '../../common/errors.js';
 import type { MaybePromise } from '../../common/maybe-promise.js';
 import { isOnWorkers } from '../../common/platform.js';
-import { capacityOf } from '../../limits/limit.js';
+import { areEqual, capacityOf } from '../../limits/limit.js';
 import { isLocal } from '../../stores/store.js';
 import { decideOne } from '../decide.js';
 import type { BoundLimitSet } from '../limit-set.js';
@@ -29,7 +29,7 @@ export class WaitQueues {
       throw invalid('INVALID_OPTION', 'signal', signal, 'Pass an AbortSignal.');
     }
     if (signal?.aborted) throw signal.reason;
-    const queue = this.#queuesOf(key)?.find((each) => haveEqualLimits(each.limitSet, limitSet));
+    const queue = this.#queuesOf(key)?.find((each) => areEqual(each.limitSet.limits, limitSet.limits));
     // A store that answers at once needs no queue to keep the order, until it refuses.
     if (queue === undefined && isLocal(limitSet.store)) {
       const decision = decideOne(limitSet, key, cost, true) as LimiterDecision;
@@ -80,12 +80,4 @@ export class WaitQueues {
       queue.join(waiter);
     });
   }
-}
-
-/** A limit set can be made again after it has left the cache, so equal ones are not always the same object. */
-function haveEqualLimits({ limits }: BoundLimitSet, other: BoundLimitSet): boolean {
-  return (
-    limits.length === other.limits.length &&
-    limits.every(({ signature }, index) => signature === other.limits[index].signature)
-  );
 }

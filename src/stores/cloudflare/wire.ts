@@ -24,7 +24,7 @@ export interface BlocksPage {
 export const CONTENT_TYPE = 'application/vnd.headgate+json';
 
 /** The properties by which a limit set refers to things in its own process. */
-const LOCAL_PROPERTIES = new Set(['store', 'fastPath']);
+const LOCAL_PROPERTIES = new Set(['store', 'base', 'fastPath']);
 
 /** A message as JSON. Infinity, which JSON lacks, becomes `{ "number": "Infinity" }`. */
 export function toJson(message: object): string {

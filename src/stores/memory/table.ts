@@ -30,6 +30,7 @@ export class Table implements PageOwner {
   /** Of the limits that count here, the one that keeps a row longest. None for penalties. */
   private limit: Algorithm | undefined;
   private leastSize = Infinity;
+  private mostSize = 1;
 
   /** The table adds itself to `byId` and its pages to `usage`, and leaves both when it retires. */
   constructor(
@@ -47,6 +48,7 @@ export class Table implements PageOwner {
   serve(limit: Algorithm): void {
     if (this.limit === undefined || limit.outlasts(this.limit)) this.limit = limit;
     this.leastSize = Math.min(this.leastSize, Math.max(1, limit.size));
+    this.mostSize = Math.max(this.mostSize, limit.size);
   }
 
   /** The key's row in `page`, or -1. */
@@ -90,8 +92,9 @@ export class Table implements PageOwner {
     if (this.isExpired(page, row, now)) return EXPIRED;
     if (limit === undefined) return penaltyWorth(blockedUntil(page, row) - now, penaltyExpiresAt(page, row) - now);
     if (limit.holdsSlots) return PINNED;
-    const share = limit.used(page, row, now) / this.leastSize;
-    return countWorth(share, limit.expiresAt(page, row, now) - now, page.refused[row] === 1);
+    const used = limit.used(page, row, now);
+    const leftMs = limit.expiresAt(page, row, now) - now;
+    return countWorth(used / this.leastSize, used / this.mostSize, leftMs, page.refused[row] === 1);
   }
 
   retireIfEmpty(): void {

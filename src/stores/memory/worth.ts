@@ -15,10 +15,13 @@ export const PINNED = Infinity;
 /** Grows with the time that a row has left, and stays below one half. */
 const lasting = (leftMs: number): number => leftMs / (leftMs + 366 * DAY_MS) / 2;
 
-/** The worth of a count that has used `share` of its limit, and expires in `leftMs`. */
-export function countWorth(share: number, leftMs: number, wasRefused: boolean): number {
+/**
+ * The worth of a count that expires in `leftMs`. A row does not say which of its table's limits is its own. It has used
+ * `share` of the smallest, and `shareOfLargest` of the largest. Of the rows that may be spent, the lightest go first.
+ */
+export function countWorth(share: number, shareOfLargest: number, leftMs: number, wasRefused: boolean): number {
   if (wasRefused && share >= 0.5) return REFUSED + lasting(leftMs);
-  return share >= 1 ? SPENT + lasting(leftMs) : share * lasting(leftMs);
+  return share >= 1 ? SPENT + Math.min(1, shareOfLargest) * lasting(leftMs) : share * lasting(leftMs);
 }
 
 /** The worth of a penalty whose block ends in `blockedMs`, and which expires in `leftMs`. */

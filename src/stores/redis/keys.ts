@@ -1,5 +1,5 @@
 import { escapeName, spread } from '../../common/text.js';
-import type { LimitSet } from '../call.js';
+import { baseOf, type LimitSet } from '../call.js';
 
 // The key format, which docs/redis-format.md describes. What a release has stored must stay readable.
 const FORMAT_VERSION = 1;
@@ -49,12 +49,12 @@ export class Keyspace {
   }
 
   stemsOf(limitSet: LimitSet): Stems {
-    let stems = this.#stems.get(limitSet);
+    let stems = this.#stems.get(baseOf(limitSet));
     if (stems === undefined) {
       // `join` gives a flat string, which is quicker to copy into each key than a template's rope.
       const stem = (state: string): string => [this.#root + escapeName(limitSet.name), state, ''].join(':');
       stems = { penalty: stem('guard'), states: limitSet.limits.map(({ stateId }) => stem(stateId)) };
-      this.#stems.set(limitSet, stems);
+      this.#stems.set(baseOf(limitSet), stems);
     }
     return stems;
   }

@@ -1,5 +1,5 @@
 import { capacityOf } from '../../limits/limit.js';
-import type { Call, LimitSet } from '../call.js';
+import { baseOf, type Call, type Claim, isSameSet, type LimitSet } from '../call.js';
 import { luaOf, numberOf } from './lua/algorithms/index.js';
 import type { Script, Scripts } from './script.js';
 import { CLAIM, HEADER, NO_LOOP, OPS, RUN, SHAPED_LOOP, SLOT_LOOP } from './wire.js';
@@ -14,6 +14,8 @@ export class Runs {
   readonly #limitSetIndexes = new Map<LimitSet, number>();
   #lastCall: Call | undefined;
   #lastRun = 0;
+  /** Some claims that the script's shaped loop fits. */
+  #shaped: readonly Claim[] | undefined;
 
   constructor(
     private readonly scripts: Scripts,
@@ -51,7 +53,7 @@ export class Runs {
       this.validUntil = Math.min(period.endsAt, this.validUntil ?? Infinity);
     }
     this.limitSets.push(...lockoutMs);
-    this.#limitSetIndexes.set(limitSet, index);
+    if (limitSet.base === undefined) this.#limitSetIndexes.set(limitSet, index);
     return index;
   }
 
@@ -62,12 +64,23 @@ export class Runs {
     if (claims.some(({ limitSet, cost }) => cost === 0 || limitSet.lockoutMs.length > 0)) return NO_LOOP;
     const { limits } = claims[0].limitSet;
     if (claims.length === 1 && limits.length === 1) return numberOf(limits[0].algorithm);
+    // Customers with quotas of their own make a run each, and finding a shape's script is slow.
+    if (this.#shaped !== undefined && haveOneShape(claims, this.#shaped)) return SHAPED_LOOP;
     const script = this.scripts.forShape(
       claims.map(({ limitSet }) => limitSet.limits.map(({ algorithm }) => algorithm)),
     );
     if (script !== undefined && this.script === this.scripts.plain) this.script = script;
-    return script === this.script ? SHAPED_LOOP : NO_LOOP;
+    if (script !== this.script) return NO_LOOP;
+    this.#shaped = claims;
+    return SHAPED_LOOP;
   }
+}
+
+function haveOneShape(claims: readonly Claim[], others: readonly Claim[]): boolean {
+  return (
+    claims.length === others.length &&
+    claims.every(({ limitSet }, index) => baseOf(limitSet) === baseOf(others[index].limitSet))
+  );
 }
 
 function operandsOf(call: Call): number[] {
@@ -82,7 +95,7 @@ function shareARun(call: Call, other: Call): boolean {
   if (op !== other.op || claims.length !== other.claims.length) return false;
   for (let index = 0; index < claims.length; index++) {
     const { limitSet, cost } = other.claims[index];
-    if (claims[index].limitSet !== limitSet || claims[index].cost !== cost) return false;
+    if (!isSameSet(claims[index].limitSet, limitSet) || claims[index].cost !== cost) return false;
   }
   if (op === 'consume' || op === 'peek') return true;
   const operands = operandsOf(other);

@@ -1,5 +1,6 @@
 import { detach } from '../../common/text.js';
 import type { Algorithm } from '../../limits/algorithm.js';
+import { areEqual } from '../../limits/limit.js';
 import {
   type AdjustCall,
   type Call,
@@ -78,7 +79,7 @@ export class Backlog {
   /** Keeps a charge, as part of the key's last one if `algorithm` allows. Returns the entry that holds it. */
   charge(claim: Claim, clearAt: number, algorithm: Algorithm, now: number): LateCharge {
     const { limitSet, cost } = claim;
-    const account = this.#accountsOf(claim)?.find((each) => each.limitSet === limitSet);
+    const account = this.#accountsOf(claim)?.find((each) => isFor(each, limitSet));
     const last = account?.entries.at(-1);
     if (last?.op === 'backfill' && last.clearAt > now && last.clearAt <= clearAt) {
       if (algorithm.canMerge(last.clearAt, clearAt, last.units + cost)) {
@@ -110,7 +111,7 @@ export class Backlog {
     const shard = this.context.shardOf(claim);
     const keys = this.#shards.get(shard) ?? new Map<string, Account[]>();
     const accounts = keys.get(claim.key);
-    const account = accounts?.find(({ limitSet }) => limitSet === claim.limitSet);
+    const account = accounts?.find((each) => isFor(each, claim.limitSet));
     if (account !== undefined) account.entries.push(owed);
     else if (accounts !== undefined) accounts.push({ limitSet: claim.limitSet, entries: [owed] });
     else keys.set(detach(claim.key), [{ limitSet: claim.limitSet, entries: [owed] }]);
@@ -211,6 +212,11 @@ export class Backlog {
 /** A charge that has not yet been given to a backlog. */
 export function lateCharge({ limitSet, key, cost }: Claim, clearAt: number): LateCharge {
   return { op: 'backfill', limitSet, key: detach(key), units: cost, clearAt, stage: 'waiting', refunded: 0 };
+}
+
+/** A customer's own limit set can be made anew for each call, so it is the limits that are compared. */
+function isFor(account: Account, { name, limits }: LimitSet): boolean {
+  return account.limitSet.name === name && areEqual(account.limitSet.limits, limits);
 }
 
 /** Whether writing it would change nothing. */

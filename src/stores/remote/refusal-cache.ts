@@ -2,7 +2,7 @@ import { Cache } from '../../common/cache.js';
 import type { Clock } from '../../common/clock.js';
 import { detach } from '../../common/text.js';
 import { isConcurrency } from '../../limits/concurrency.js';
-import { admits, type Call, type Claim, fits, type LimitSet, type StoreResult } from '../call.js';
+import { admits, type Call, type Claim, fits, isSameSet, type LimitSet, type StoreResult } from '../call.js';
 import type { Timers } from './timers.js';
 
 type Results = readonly StoreResult[];
@@ -105,7 +105,8 @@ export class RefusalCache {
     const results: StoreResult[] = [];
     for (const claim of claims) {
       const cached = this.#find(claim);
-      if (cached?.limitSet !== claim.limitSet || cached.cost !== claim.cost) return undefined;
+      if (cached === undefined || !isSameSet(cached.limitSet, claim.limitSet) || cached.cost !== claim.cost)
+        return undefined;
       const ageMs = givenTime === undefined ? Math.floor(now - cached.receivedAt) : givenTime - cached.result.at;
       // The store may have decided just after the call was sent, and it rounds its time down to a millisecond.
       const maxAgeMs = now - cached.sentAt + 1;

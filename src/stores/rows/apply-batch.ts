@@ -1,4 +1,3 @@
-import type { Algorithm } from '../../limits/algorithm.js';
 import { algorithmOf } from '../../limits/algorithms.js';
 import type { LimitResult, LimitSet } from '../call.js';
 import { applyCall, type State } from '../local/apply-call.js';
@@ -58,16 +57,9 @@ function timeOf(batch: Batch, databaseTime: number): number {
   return batch.time ?? Math.floor(databaseTime);
 }
 
-/** Kept from batch to batch, because a calendar quota remembers the period that it worked out. */
-const algorithmsBySet = new WeakMap<LimitSet, readonly Algorithm[]>();
-
 function stateIn(rows: LoadedRows, limitSet: LimitSet): State {
   const { penalty, counts } = prefixesOf(limitSet);
-  let algorithms = algorithmsBySet.get(limitSet);
-  if (algorithms === undefined) {
-    algorithms = limitSet.limits.map(algorithmOf);
-    algorithmsBySet.set(limitSet, algorithms);
-  }
+  const algorithms = limitSet.limits.map(algorithmOf);
   return {
     counters: algorithms.map((algorithm, index) => new SharedCounter(algorithm, rows.table(counts[index], algorithm))),
     penalties: new Penalties(rows.table(penalty, PENALTY_ROWS)),

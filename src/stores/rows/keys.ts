@@ -1,5 +1,5 @@
 import { digest } from '../../common/text.js';
-import type { LimitSet } from '../call.js';
+import { baseOf, type LimitSet } from '../call.js';
 import { type Batch, CANCELLED } from '../remote/backend.js';
 
 // The keys of rows, which docs/row-format.md describes. What a release has stored must stay readable.
@@ -58,14 +58,14 @@ const prefixes = new WeakMap<LimitSet, Prefixes>();
 
 /** Where a limit set's rows are. */
 export function prefixesOf(limitSet: LimitSet): Prefixes {
-  let known = prefixes.get(limitSet);
+  let known = prefixes.get(baseOf(limitSet));
   if (known === undefined) {
     const name = nameIn(limitSet.name);
     known = {
       penalty: penaltyPrefixOf(limitSet.name),
       counts: limitSet.limits.map(({ stateId }) => `${name}:${nameIn(stateId)}:`),
     };
-    prefixes.set(limitSet, known);
+    prefixes.set(baseOf(limitSet), known);
   }
   return known;
 }

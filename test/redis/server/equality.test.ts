@@ -87,7 +87,7 @@ const HISTORIES = [
 
 // Timelines are too short to make a history of hundreds of entries, and the Lua treats a long log differently.
 test.each(HISTORIES)('%s with many entries, changed all through', async (_, limit) => {
-  const sets = [setOf(limit), setOf({ ...limit, holdMs: limit.windowMs >> 6, signature: 'held' })];
+  const sets = [setOf(limit), setOf({ ...limit, holdMs: limit.windowMs >> 6, family: 'held' })];
   for (let seed = 1; seed <= 2 * RUNS; seed++) {
     const [random, execute] = [seededRandom(seed), everywhere()];
     const claimOf = (cost) => ({ limitSet: sets[Number(random(40) === 0)], key: 'k', cost });
@@ -115,7 +115,7 @@ test.each(HISTORIES)('%s with many entries, changed all through', async (_, limi
 
 test.each([slidingWindow, slidingWindowLog])('holdMs dates a charge later, and only that: %o', async (builder) => {
   const limit = builder({ limit: 10, window: '64s' });
-  const limitSet = setOf({ ...limit, holdMs: 1000, signature: 'held' });
+  const limitSet = setOf({ ...limit, holdMs: 1000, family: 'held' });
   const execute = everywhere();
   const ask = async (op, cost, time) =>
     (await execute([{ op, claims: [{ limitSet, key: 'k', cost }] }], time))[0][0].limits[0];

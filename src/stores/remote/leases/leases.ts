@@ -1,6 +1,6 @@
 import { andThen, type MaybePromise } from '../../../common/maybe-promise.js';
 import { detach } from '../../../common/text.js';
-import { admits, type Claim, type LimitSet, type StoreResult } from '../../call.js';
+import { admits, baseOf, type Claim, isSameSet, type LimitSet, type StoreResult } from '../../call.js';
 import type { Store } from '../../store.js';
 import { pollUntil, type Timers } from '../timers.js';
 import { Lease } from './lease.js';
@@ -22,6 +22,7 @@ export interface LeaseContext extends Pick<Store, 'adjust'> {
 
 /** How busy one key is in this process, and its lease. */
 interface Demand {
+  readonly limitSet: LimitSet;
   /** The calls, and their units, since `since`. */
   calls: number;
   units: number;
@@ -31,7 +32,7 @@ interface Demand {
   asking: Promise<void> | undefined;
 }
 
-/** The keys of one limit set that have had calls lately. */
+/** The keys that have had calls lately, under one limit set and those whose base it is. */
 interface Account {
   readonly terms: LeaseTerms;
   readonly keys: Map<string, Demand>;
@@ -115,22 +116,34 @@ export class Leases {
 
   /** Admits the claim from its key's lease, if it can. If not, it may ask for a lease for the calls to come. */
   #spend(claim: Claim, now: number): StoreResult | undefined {
-    const account = this.#accounts.get(claim.limitSet) ?? this.#open(claim.limitSet);
+    const { limitSet } = claim;
+    const base = baseOf(limitSet);
+    const account = this.#accounts.get(base) ?? this.#open(base);
     const { terms, keys } = account;
-    if (this.context.timers.perRequest) this.#takeOverSweeps(claim.limitSet, account);
+    if (this.context.timers.perRequest) this.#takeOverSweeps(base, account);
     const demand = keys.get(claim.key);
     if (demand === undefined) {
       if (this.#keys >= MAX_KEYS || terms.durationMs <= 1) return undefined;
-      keys.set(detach(claim.key), { calls: 1, units: claim.cost, since: now, lease: undefined, asking: undefined });
+      keys.set(detach(claim.key), {
+        limitSet,
+        calls: 1,
+        units: claim.cost,
+        since: now,
+        lease: undefined,
+        asking: undefined,
+      });
       this.#keys++;
       return undefined;
     }
+    // The key's limits have changed. It gets a new demand once the old one has been swept away.
+    if (!isSameSet(demand.limitSet, limitSet)) return undefined;
     demand.calls++;
     demand.units += claim.cost;
     const { lease } = demand;
     if (lease !== undefined && now < lease.endsAt && claim.cost <= lease.left) return lease.spend(claim, now);
     endLease(demand);
-    if (demand.asking === undefined && demand.calls >= MIN_CALLS) this.#ask(claim, terms, demand, now);
+    if (demand.asking === undefined && demand.calls >= MIN_CALLS)
+      this.#ask(claim, limitSet === base ? terms : termsOf(limitSet), demand, now);
     return undefined;
   }
 

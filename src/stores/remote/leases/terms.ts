@@ -29,5 +29,5 @@ export function termsOf(limitSet: LimitSet): LeaseTerms {
 /** A unit spent at the end of a lease must count for a whole window from then, so a history dates it at that end. */
 function datedLater(limit: Limit, holdMs: number): Limit {
   if (limit.algorithm !== 'sliding-window' && limit.algorithm !== 'sliding-window-log') return limit;
-  return { ...limit, holdMs, signature: `${limit.signature}+${holdMs}` };
+  return { ...limit, holdMs, family: `${limit.family}+${holdMs}` };
 }
