@@ -119,3 +119,17 @@ test('close writes what is owed, or says how much it could not', async () => {
   await run(app.store.close());
   expect(await usedInStore('5/1h')).toEqual([2]);
 });
+
+test('close ends while calls keep coming, and writes what was owed before it', async () => {
+  const { app, limiter, run, timed, timers, usedInStore } = await down({}, { latencyMs: 10 });
+  const busy = app.limiter('100000/1h', { name: 'busy' });
+  const keepCalling = () => {
+    void busy.consume('k');
+    timers.after(3, keepCalling);
+  };
+  await run(limiter.consume('k'));
+  app.heal();
+  keepCalling();
+  expect((await timed(app.store.close())).tookMs).toBeLessThan(100);
+  expect(await usedInStore('5/1h')).toEqual([2]);
+});

@@ -105,6 +105,11 @@ export class Batcher<Job extends Queued> {
     return this.#queued === 0 && this.#inFlight.length === 0;
   }
 
+  /** The jobs that are in flight or queued. */
+  get jobs(): Job[] {
+    return [...this.#inFlight.flatMap(({ jobs }) => jobs), ...this.#queue.slice(this.#front)];
+  }
+
   add(job: Job): void {
     this.#watchdog.start();
     job.queuedAt = this.#watchdog.time;

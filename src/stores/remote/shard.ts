@@ -12,7 +12,7 @@ import type { Mirror } from './mirror.js';
 import type { RefusalCache } from './refusal-cache.js';
 import { type SlotHolder, slotClaimsOf } from './slot-holder.js';
 import { StoreClock } from './store-clock.js';
-import type { Timers } from './timers.js';
+import { pollUntil, type Timers } from './timers.js';
 import { TurnBatchers } from './turn-batchers.js';
 import { withTimeout } from './watchdog.js';
 
@@ -64,7 +64,6 @@ export class Shard implements JobHandler<Job> {
   readonly #inDoubt = new Map<Sent<Job>, Reconcile[]>();
   /** Entries of the backlog that are in the batcher. */
   #paying = 0;
-  #onIdle: (() => void)[] = [];
 
   constructor(
     private readonly context: ShardContext,
@@ -111,13 +110,17 @@ export class Shard implements JobHandler<Job> {
     if (this.#batcher instanceof TurnBatchers && this.#batcher.reclaim()) this.breaker.distrust();
   }
 
-  /** Resolves when all calls and the whole backlog have been written, or when the shard has failed a last try. */
+  /** Resolves when the calls made so far and the whole backlog have been written, or when the shard has failed a last try. */
   async flush(): Promise<void> {
     this.reclaim();
     // The first probe may be one that began before the store came back.
     for (let tries = 0; tries < 2; tries++) await this.breaker.probe();
-    if (this.#batcher instanceof TurnBatchers) await this.#batcher.untilIdle();
-    else if (!this.#batcher.isIdle) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
+    // Later calls are not waited for, because a server that still has traffic may never be idle.
+    const earlier = new Set(this.#batcher.jobs);
+    await pollUntil(this.context.timers, () => {
+      this.reclaim();
+      return this.#paying === 0 && !this.#batcher.jobs.some((job) => earlier.has(job));
+    });
     this.breaker.stop();
   }
 
@@ -177,7 +180,6 @@ export class Shard implements JobHandler<Job> {
 
   onQueueEmpty(): void {
     this.context.health.up(this);
-    if (this.#batcher.isIdle) for (const resolve of this.#onIdle.splice(0)) resolve();
   }
 
   #start(job: Job): void {

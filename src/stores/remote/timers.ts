@@ -57,7 +57,7 @@ export function requestTimers(timers: Timers, waitUntil: (work: Promise<void>) =
 
 const POLL_EVERY_MS = 10;
 
-/** Resolves once `isDone` says so. A request waits for another's work this way, since that work's promise may never settle. */
+/** Resolves once `isDone` says so. Unlike a promise, it can wait for another request's work, which may be dropped. */
 export async function pollUntil(timers: Timers, isDone: () => boolean): Promise<void> {
   while (!isDone()) await new Promise<void>((resolve) => timers.after(POLL_EVERY_MS, resolve, true));
 }

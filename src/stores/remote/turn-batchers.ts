@@ -8,7 +8,6 @@ import {
   type Sender,
 } from './batcher.js';
 import type { StoreClock } from './store-clock.js';
-import { pollUntil } from './timers.js';
 
 /** A batcher ends its work within its patience. One that is still busy this much later has lost its request. */
 const SLACK_MS = 1000;
@@ -39,9 +38,9 @@ export class TurnBatchers<Job extends Queued> {
     this.probe = shared.probe.bind(shared);
   }
 
-  /** Whether no job of any request is queued or in flight. */
-  get isIdle(): boolean {
-    return this.#turn.length === 0 && [...this.#busy.keys()].every(({ isIdle }) => isIdle);
+  /** The jobs of all requests that are in flight or queued. */
+  get jobs(): Job[] {
+    return [...[...this.#busy.keys()].flatMap(({ jobs }) => jobs), ...this.#turn];
   }
 
   add(job: Job): void {
@@ -66,14 +65,6 @@ export class TurnBatchers<Job extends Queued> {
       if (!batcher.hasFailed) this.#spareSenders.push(sender);
     }
     return hasFound;
-  }
-
-  /** Resolves when no job is left. */
-  untilIdle(): Promise<void> {
-    return pollUntil(this.context.timers, () => {
-      this.reclaim();
-      return this.isIdle;
-    });
   }
 
   #sendTurn(): void {
