@@ -209,3 +209,18 @@ test('a busy key owes few entries, however long the outage', async () => {
   await advance(SECOND);
   expect(app.batches.flatMap(({ calls }) => calls).length).toBeLessThan(200);
 });
+
+test.each([1, 32])(
+  'a refund counts for the next call, also if its charge is being written (%i in flight)',
+  async (maxInFlight) => {
+    const { spawn, run, advance } = createWorld({ latencyMs: 10, maxInFlight });
+    const app = spawn();
+    const limiter = app.limiter('1/1h');
+    app.fault = 'error';
+    const decision = await run(limiter.consume('k'));
+    app.heal();
+    while (!app.store.status().up) await advance(1);
+    const next = limiter.refund(decision).then(() => limiter.consume('k'));
+    expect(await run(next)).toMatchObject({ allowed: true, degraded: false });
+  },
+);

@@ -1,3 +1,4 @@
+import type { MaybePromise } from '../../common/maybe-promise.js';
 import type { Algorithm } from '../../limits/algorithm.js';
 import {
   type AdjustCall,
@@ -54,10 +55,12 @@ class ShareCounter extends Counter {
 export class Fallback {
   readonly #stateOf: StateOf;
 
+  /** `peek` asks the store about a claim, behind the calls that are already on their way. */
   constructor(
     private readonly mirror: Mirror,
     private readonly backlog: Backlog,
     private readonly processes: number,
+    private readonly peek: (claim: Claim) => MaybePromise<unknown>,
   ) {
     this.#stateOf =
       processes === 1
@@ -118,19 +121,29 @@ export class Fallback {
     const { limitSet, key } = claim;
     const charges = claim.cost > 0 ? this.#owe(claim, clearAt, clock.now()) : [];
     return {
-      adjust: (cost): void => {
+      adjust: (cost): MaybePromise<void> => {
         const now = clock.now();
         const extra = cost - claim.cost;
         const kept = Math.min(cost, claim.cost) * this.processes;
         applyCall({ op: 'adjust', claims: [this.#multiplied(claim)], cost: kept, clearAt }, this.#stateOf, now);
-        if (extra < 0) for (const charge of charges) this.backlog.refund(charge, -extra, now);
-        if (extra <= 0) return;
+        if (extra < 0) return this.#refund(charges, -extra, now);
+        if (extra === 0) return;
         const extraClearAt = this.#stateOf(limitSet).counters.map((each) =>
           each.algorithm.holdsSlots ? now : each.charge(key, extra * this.processes, now),
         );
         this.#owe({ limitSet, key, cost: extra }, extraClearAt, now);
       },
     };
+  }
+
+  /**
+   * A charge that is on its way can be refunded only when the store has answered it. The refund waits for that answer,
+   * so that the caller's next call does not arrive first.
+   */
+  async #refund(charges: readonly LateCharge[], units: number, now: number): Promise<void> {
+    for (const charge of charges) this.backlog.refund(charge, units, now);
+    const sent = charges.filter(({ stage }) => stage === 'sent');
+    await Promise.all(sent.map(({ limitSet, key }) => this.peek({ limitSet, key, cost: 0 })));
   }
 
   /** Keeps a charge for each limit apart, since each expires and merges in its own way. Slots are not owed: they are renewed. */

@@ -64,7 +64,7 @@ export class RemoteStore implements Store {
         this.#shard(id).catchUp();
       },
     });
-    const fallback = new Fallback(mirror, backlog, processes);
+    const fallback = new Fallback(mirror, backlog, processes, (claim) => this.decide([claim], false));
     const route: ShardContext['route'] = (call, policy) =>
       call.op === 'consume' || call.op === 'peek'
         ? this.#decide(call.claims, call.op === 'consume', policy)
