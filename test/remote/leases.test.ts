@@ -212,6 +212,25 @@ test('close gives back what is held', async () => {
   expect(await usedInStore('100000/1h')).toEqual([10]);
 });
 
+test('no lease is taken after close', async () => {
+  const { app, limiter, run, admitted, usedInStore } = await holding();
+  await run(app.store.close());
+  await admitted(limiter, 20);
+  expect(await usedInStore('100000/1h')).toEqual([30]);
+});
+
+test('a process that has nothing else to do gives back what it holds, and then ends', async () => {
+  const { untilExit, usedInStore } = await holding();
+  expect(await untilExit()).toBeLessThan(1.5 * SECOND);
+  expect(await usedInStore('100000/1h')).toEqual([10]);
+});
+
+test('a process that holds no lease ends at once', async () => {
+  const { spawn, run, untilExit } = createWorld();
+  await run(spawn().limiter('100000/1h', LEASED).consume('k'));
+  expect(await untilExit()).toBeLessThan(50);
+});
+
 test("this process's block is seen at once, and another's within a second", async () => {
   const { limiter, spawn, run, advance, admitted } = await holding();
   await run(limiter.block('k', '1h'));

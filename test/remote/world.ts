@@ -18,8 +18,8 @@ function fakeClock() {
     now = Math.max(now, time);
     vi.setSystemTime(START + now);
   };
-  const after = (delayMs, run) => {
-    const task = { at: now + delayMs, run };
+  const after = (delayMs, run, keepsProcessAlive = true) => {
+    const task = { at: now + delayMs, run, keepsProcessAlive };
     tasks.splice(tasks.findLastIndex(({ at }) => at <= task.at) + 1, 0, task);
     return () => {
       tasks = tasks.filter((each) => each !== task);
@@ -37,6 +37,7 @@ function fakeClock() {
       }
       moveTo(end);
     },
+    isAlive: () => tasks.some(({ keepsProcessAlive }) => keepsProcessAlive),
     /** Lets time pass with no timer running, as in a frozen process. */
     jump: (ms) => moveTo(now + ms),
     dropTimers: () => tasks.splice(0),
@@ -105,6 +106,13 @@ export function createWorld({ latencyMs = 1, skewMs = 0, ...features } = {}) {
 
   const run = async (promise) => (await timed(promise)).value;
 
+  /** Lets time pass until no timer keeps the processes alive. Gives how long that took. */
+  async function untilExit() {
+    const startedAt = timers.now();
+    while (clock.isAlive() && timers.now() - startedAt < 60_000) await clock.advance(5);
+    return timers.now() - startedAt;
+  }
+
   /** What the database itself holds for a key, under each limit. */
   async function usedInStore(limit, key = 'k', name = 'api') {
     const { store, limiter } = spawn();
@@ -121,5 +129,5 @@ export function createWorld({ latencyMs = 1, skewMs = 0, ...features } = {}) {
     return count;
   }
 
-  return { ...clock, rows, spawn, timed, run, usedInStore, admitted };
+  return { ...clock, rows, spawn, timed, run, untilExit, usedInStore, admitted };
 }

@@ -92,7 +92,7 @@ export class RemoteStore implements Store {
     };
     this.#leases = new Leases({
       timers,
-      now: clock ?? timers.now,
+      clock,
       consume: (claims) => this.#decide(claims, true, undefined),
       adjust: (claim, cost, clearAt) => this.adjust(claim, cost, clearAt),
       lastUsed: (claim) => {

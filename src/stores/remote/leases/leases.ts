@@ -1,3 +1,4 @@
+import type { Clock } from '../../../common/clock.js';
 import { andThen, type MaybePromise } from '../../../common/maybe-promise.js';
 import { detach } from '../../../common/text.js';
 import { admits, baseOf, type Claim, isSameSet, type LimitSet, type StoreResult } from '../../call.js';
@@ -12,8 +13,8 @@ type Results = readonly StoreResult[];
 /** What leases need of their store. */
 export interface LeaseContext extends Pick<Store, 'adjust'> {
   readonly timers: Timers;
-  /** The timers' time, or the user's clock. */
-  now(): number;
+  /** The user's clock, if there is one. */
+  readonly clock: Clock | undefined;
   /** Asks the store itself to charge the claims. */
   consume(claims: Claims): MaybePromise<Results>;
   /** The units that each limit of the claim had used when last seen, or undefined while its shard is down. */
@@ -40,6 +41,8 @@ interface Account {
   stopSweeping(): void;
   /** When the request that runs the sweeps began to, by the timers. */
   sweepingSince: number;
+  /** Whether a key had a lease at the last sweep, or has got one since. */
+  hasLeases: boolean;
 }
 
 /** A lease is worth its own charge and refund only if it serves this many calls. */
@@ -61,12 +64,16 @@ const RELY_ON_REQUEST_MS = 1000;
 export class Leases {
   readonly #accounts = new Map<LimitSet, Account>();
   #keys = 0;
+  #isClosed = false;
+  readonly #now: Clock;
 
-  constructor(private readonly context: LeaseContext) {}
+  constructor(private readonly context: LeaseContext) {
+    this.#now = context.clock ?? context.timers.now;
+  }
 
   /** Decides and charges claims of which some may be leased. */
   consume(claims: Claims): MaybePromise<Results> {
-    const now = this.context.now();
+    const now = this.#now();
     if (claims.length === 1) {
       const result = this.#spend(claims[0], now);
       return result === undefined ? this.context.consume(claims) : [result];
@@ -91,8 +98,9 @@ export class Leases {
     return this.#end(demands);
   }
 
-  /** Ends all leases. Their unused units are on their way back when it resolves. */
+  /** Ends all leases, and takes no more. Their unused units are on their way back when it resolves. */
   async endAll(): Promise<void> {
+    this.#isClosed = true;
     await this.#end([...this.#accounts.values()].flatMap(({ keys }) => [...keys.values()]));
   }
 
@@ -149,7 +157,7 @@ export class Leases {
 
   #ask(claim: Claim, terms: LeaseTerms, demand: Demand, now: number): void {
     const used = this.context.lastUsed(claim);
-    if (used === undefined) return;
+    if (used === undefined || this.#isClosed) return;
     const { durationMs, parts } = terms;
     const growth = Math.min(MAX_GROWTH, (SHARE_OF_PACE * durationMs) / Math.max(0, now - demand.since));
     const room = Math.min(...parts.map(({ algorithm }, index) => algorithm.capacity - used[index])) - claim.cost;
@@ -172,8 +180,17 @@ export class Leases {
       // A lease that is no longer expected goes straight back.
       if (demand.asking === asking) Object.assign(demand, { lease, asking: undefined });
       else void lease?.end();
+      if (demand.lease !== undefined) this.#stayAlive(baseOf(claim.limitSet));
     });
     demand.asking = asking;
+  }
+
+  /** Keeps the process alive until the sweeps have given the limit set's leases back. */
+  #stayAlive(limitSet: LimitSet): void {
+    const account = this.#accounts.get(limitSet);
+    if (account === undefined || account.hasLeases) return;
+    account.hasLeases = true;
+    this.#sweepLater(limitSet, account);
   }
 
   #open(limitSet: LimitSet): Account {
@@ -183,6 +200,7 @@ export class Leases {
       keys: new Map<string, Demand>(),
       stopSweeping(): void {},
       sweepingSince,
+      hasLeases: false,
     };
     this.#accounts.set(limitSet, account);
     this.#sweepLater(limitSet, account);
@@ -194,7 +212,6 @@ export class Leases {
     const now = this.context.timers.now();
     if (now - account.sweepingSince < RELY_ON_REQUEST_MS) return;
     account.sweepingSince = now;
-    account.stopSweeping();
     this.#sweepLater(limitSet, account);
   }
 
@@ -202,10 +219,13 @@ export class Leases {
   #sweepLater(limitSet: LimitSet, account: Account): void {
     const { terms, keys } = account;
     const sweep = (): void => {
-      const now = this.context.now();
+      const now = this.#now();
+      account.hasLeases = false;
       for (const [key, demand] of keys) {
         if (this.context.timers.perRequest && now - demand.since > RELY_ON_REQUEST_MS) demand.asking = undefined;
-        if (demand.asking !== undefined || (demand.lease !== undefined && now < demand.lease.endsAt)) continue;
+        const isHeld = demand.lease !== undefined && now < demand.lease.endsAt;
+        account.hasLeases ||= isHeld;
+        if (isHeld || demand.asking !== undefined) continue;
         endLease(demand);
         if (now - demand.since < 2 * terms.durationMs) continue;
         keys.delete(key);
@@ -214,7 +234,10 @@ export class Leases {
       if (keys.size > 0) this.#sweepLater(limitSet, account);
       else this.#accounts.delete(limitSet);
     };
-    account.stopSweeping = this.context.timers.after(Math.max(1, terms.durationMs / 4), sweep, false);
+    // The user's clock may stand still, and a lease would then never end.
+    const keepsProcessAlive = account.hasLeases && this.context.clock === undefined;
+    account.stopSweeping();
+    account.stopSweeping = this.context.timers.after(Math.max(1, terms.durationMs / 4), sweep, keepsProcessAlive);
   }
 }
 
