@@ -70,6 +70,13 @@ export function testGateway(start, { token = undefined, addsHeaders = true, fail
     expect((await send(`${url}/login`, { body: 'another client', localAddress: '127.0.0.2' })).status).toBe(200);
   });
 
+  test('a path outside ASCII is limited, whether it is percent-encoded or not', async () => {
+    const { url, reached } = await stack(start, { token, policy: 'rules: [{ paths: [/café], limit: 1/1h }]' });
+    expect((await send(url, { path: '/caf%C3%A9' })).status).toBe(200);
+    await send(url, { path: Buffer.from('/café').toString('latin1') });
+    expect(reached).toHaveLength(1);
+  });
+
   test('a POST that asks to be treated as a DELETE is limited as one', async () => {
     const { url } = await stack(start, { token, policy: 'rules: [{ methods: [DELETE], limit: 0/1h }]' });
     expect((await send(url, { body: '' })).status).toBe(200);

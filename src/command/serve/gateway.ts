@@ -90,7 +90,13 @@ function toRequest(request: IncomingMessage, gateway: Gateway): PlainRequest {
     'x-forwarded-for': chain.slice(0, Math.max(0, chain.lastIndexOf(','))) || undefined,
     'x-real-ip': headers['x-real-ip'] === peer ? undefined : headers['x-real-ip'],
   };
-  return { ...gateway.requestLine(request), peer, headers: received };
+  const { method, path } = gateway.requestLine(request);
+  return { method, path: path && withEscapedBytes(path), peer, headers: received };
+}
+
+/** A client may send `/café` as plain UTF-8, which applications accept. Node reads each such byte as a character. */
+function withEscapedBytes(path: string): string {
+  return path.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
 }
 
 /**
