@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http';
 import type { Context, Env, MiddlewareHandler, Next } from 'hono';
 import type { RouterRoute } from 'hono/types';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
@@ -24,6 +25,7 @@ export type RateLimitMiddleware<E extends Env = Env> = MiddlewareHandler<E> & Co
 interface Bindings {
   readonly server?: Bindings;
   readonly incoming?: Connected;
+  readonly outgoing?: ServerResponse;
   readonly requestIP?: (request: Request) => { address: string } | null;
   readonly remoteAddr?: { readonly hostname?: string; readonly transport?: string };
 }
@@ -75,10 +77,26 @@ const honoReader: Reader<Context> = {
   },
 };
 
+/** The header by which a handler on Node says that it writes to `c.env.outgoing` itself. */
+const ALREADY_SENT = 'x-hono-already-sent';
+
+/** Such a handler returns a 200 that is never sent. Judged by that, every failed login would be refunded. */
+function sentInstead(c: Context, response: Response): Promise<Response> | undefined {
+  const outgoing = bindingsOf(c)?.outgoing;
+  if (outgoing === undefined || !(outgoing.headersSent || response.headers.has(ALREADY_SENT))) return undefined;
+  return new Promise((resolve) => {
+    // A Response cannot have a status outside this range.
+    const done = (): void => resolve(new Response(null, { status: Math.min(Math.max(outgoing.statusCode, 200), 599) }));
+    if (outgoing.writableEnded || c.req.raw.signal.aborted) done();
+    else outgoing.once('close', done);
+  });
+}
+
 const honoPlatform: WebPlatform<Context> = {
   raw: (c) => c.req.raw,
   expose: (c, decision) => c.set('rateLimit', decision),
   refuse: (c, { status, headers, body }) => c.body(body, status as ContentfulStatusCode, { ...headers }),
+  sentInstead,
 };
 
 /**

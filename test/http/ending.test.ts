@@ -3,11 +3,14 @@ import { once } from 'node:events';
 import { constants } from 'node:http2';
 import { connect } from 'node:net';
 import { PassThrough, pipeline } from 'node:stream';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
+import { Hono } from 'hono';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import * as forFetch from '../../src/adapters/fetch.js';
+import * as forHono from '../../src/adapters/hono.js';
 import * as forNode from '../../src/adapters/node.js';
 import { listen, times } from './client.js';
-import { ON_BOTH_PROTOCOLS } from './frameworks.js';
+import { ON_BOTH_PROTOCOLS, webListener } from './frameworks.js';
 
 const LOCAL = '127.0.0.1';
 const NEVER_MS = 600_000;
@@ -184,6 +187,26 @@ describe('on Node', () => {
       await new Promise((resolve) => accepted.once('close', resolve));
     }
     expect(handler).toHaveBeenCalledTimes(1);
+  });
+});
+
+describe.each(['HTTP/1.1', 'HTTP/2'])("a Hono handler that writes to Node's response over %s", (transport) => {
+  test.each([
+    ['before it returns', (send) => send()],
+    ['after it returns', (send) => setTimeout(send, 5)],
+  ])('is counted by the status that it sends %s', async (_when, schedule) => {
+    const limiter = forHono.rateLimit({ limit: '2/1m', count: 'failures' });
+    const outcomes = outcomesOf(limiter);
+    const app = new Hono().use(limiter).get('/:status', (c) => {
+      schedule(() => c.env.outgoing.writeHead(Number(c.req.param('status'))).end());
+      return RESPONSE_ALREADY_SENT;
+    });
+    const { statuses } = await listen(webListener(app.fetch), transport);
+    for (const [sent, status] of [200, 200, 401, 401].entries()) {
+      expect(await statuses(`/${status}`)).toEqual([status]);
+      await until(() => outcomes).toEqual(times(sent + 1, 'finished'));
+    }
+    expect(await statuses('/200')).toEqual([429]);
   });
 });
 

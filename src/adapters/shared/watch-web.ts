@@ -5,11 +5,15 @@ import type { Lifecycle } from '../../http/response/lifecycle.js';
 
 type Chunk = Awaited<ReturnType<ReadableStreamDefaultReader<Uint8Array>['read']>>;
 
-/** Calls `handle`, and reports to `lifecycle` what happens to its response. The result may be a copy of that response. */
+/**
+ * Calls `handle`, and reports to `lifecycle` what happens to its response. The result may be a copy of that response.
+ * If the response only stands in for one that the handler sends itself, `sentInstead` gives that one, once it is sent.
+ */
 export async function watchWebResponse(
   lifecycle: Lifecycle<Response>,
   request: Request,
   handle: () => Promise<Response | undefined>,
+  sentInstead: (response: Response) => Promise<Response> | undefined,
 ): Promise<Response | undefined> {
   const { signal } = request;
   let hangingUp = signal.aborted ? lifecycle.hungUp() : undefined;
@@ -32,8 +36,9 @@ export async function watchWebResponse(
     await lifecycle.ended('finished');
     throw error;
   }
-  await answer(response ?? new Response(null));
-  const sendsBody = response?.body && !response.body.locked && request.method !== 'HEAD';
+  const sending = response && sentInstead(response);
+  await answer(sending ? await sending : (response ?? new Response(null)));
+  const sendsBody = !sending && response?.body && !response.body.locked && request.method !== 'HEAD';
   if (sendsBody && !signal.aborted) return watchBody(lifecycle, response as Response);
   await lifecycle.ended('finished');
   return response;

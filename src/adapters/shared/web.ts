@@ -22,6 +22,8 @@ export interface WebPlatform<Req> {
   expose(request: Req, decision: HttpDecision): void;
   /** Makes the response to a refused request. */
   refuse(request: Req, refusal: Refusal): Response;
+  /** Where a handler can write to the connection itself, this says what it sent. */
+  sentInstead?(request: Req, response: Response): Promise<Response> | undefined;
 }
 
 /** A handler's result. Bun's handlers give nothing once they have upgraded a connection. */
@@ -48,7 +50,12 @@ export async function limitRequest<Req extends object>(
   const addHeaders = (response: Response | undefined): Response | undefined =>
     response && withHeaders(decision, response);
   if (lifecycle === undefined) return addHeaders(await handle());
-  return watchWebResponse(lifecycle, platform.raw(request), async () => addHeaders(await handle()));
+  return watchWebResponse(
+    lifecycle,
+    platform.raw(request),
+    async () => addHeaders(await handle()),
+    (response) => platform.sentInstead?.(request, response),
+  );
 }
 
 /** `response` with the limit headers: itself, or a copy if it came from `fetch` or `Response.redirect`. */
