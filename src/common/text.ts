@@ -1,9 +1,19 @@
 import { sha256 } from '@noble/hashes/sha2.js';
-import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
+import { bytesToHex, concatBytes, utf8ToBytes } from '@noble/hashes/utils.js';
 
-/** The SHA-256 of `text`, in hexadecimal. */
+const LONE_SURROGATE = /\p{Surrogate}/u;
+/** A byte that UTF-8 never uses. */
+const NOT_UTF8 = Uint8Array.of(0xff);
+
+/** Whether `text` has no lone surrogate. UTF-8 would turn every one of those into the same character. */
+export function isWellFormed(text: string): boolean {
+  return !LONE_SURROGATE.test(text);
+}
+
+/** The SHA-256 of `text`, in hexadecimal. Text with a lone surrogate is hashed as JSON, which escapes it. */
 export function digest(text: string): string {
-  return bytesToHex(sha256(utf8ToBytes(text)));
+  const bytes = isWellFormed(text) ? utf8ToBytes(text) : concatBytes(NOT_UTF8, utf8ToBytes(JSON.stringify(text)));
+  return bytesToHex(sha256(bytes));
 }
 
 /** A quick hash (FNV-1a) for spreading keys. It is part of the Redis key format, and no defence against anyone. */

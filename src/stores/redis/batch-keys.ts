@@ -1,5 +1,5 @@
 import type { Call } from '../call.js';
-import type { Keyspace } from './keys.js';
+import { encodeKey, type Keyspace } from './keys.js';
 
 /** The Redis keys of a batch's calls. */
 export interface BatchKeys {
@@ -25,7 +25,7 @@ export function keysOf(calls: readonly Call[], keyspace: Keyspace, withPenalties
       indexes.set(stem, byKey);
     }
     const index = byKey.get(key);
-    if (index === undefined) byKey.set(key, keys.push(stem + key));
+    if (index === undefined) byKey.set(key, keys.push(stem + encodeKey(key)));
     uses.push(index ?? keys.length);
   };
   for (const { claims } of calls) {

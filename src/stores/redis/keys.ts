@@ -1,4 +1,4 @@
-import { escapeName, spread } from '../../common/text.js';
+import { digest, escapeName, isWellFormed, spread } from '../../common/text.js';
 import { baseOf, type LimitSet } from '../call.js';
 
 // The key format, which docs/redis-format.md describes. What a release has stored must stay readable.
@@ -15,9 +15,14 @@ export const HASH_SLOTS = [
   511, 1535, 2562, 3603, 4607, 5640, 6658, 7692, 8697, 9721, 10749, 11773, 12793, 13824, 14845, 15876,
 ];
 
+/** A limiter's key as it is sent to Redis. One that UTF-8 cannot hold becomes its digest, as a long one does. */
+export function encodeKey(key: string): string {
+  return isWellFormed(key) ? key : `sha256:${digest(key)}`;
+}
+
 /** The index of a key's hash tag. It ignores the limiter, so that all of one client's limits share a slot. */
 export function shardOf(key: string): number {
-  return spread(key) % HASH_TAGS.length;
+  return spread(encodeKey(key)) % HASH_TAGS.length;
 }
 
 /** What goes before a key to name its penalty, and its state under each limit. */
