@@ -1,7 +1,8 @@
 import { invalid } from '../common/errors.js';
 import { pathOf } from '../common/url.js';
+import { textOf, toText } from '../limiter/input.js';
 import { UNKNOWN_ADDRESS } from './identity/address.js';
-import { idClient, notACaller, textOf, toText } from './identity/client-key.js';
+import { idClient, notACaller } from './identity/client-key.js';
 import type { AddressFinder, MissingAddress } from './identity/proxy.js';
 import type { Reader } from './reader.js';
 import { overridingMethods } from './rules/method-override.js';

@@ -33,7 +33,7 @@ export type Callback<Req, Result, Context = RequestContext> = (
 ) => Result | PromiseLike<Result>;
 
 /** An id: a non-empty string, an integer, bytes, or an object that prints as an id, such as MongoDB's ObjectId. */
-export type Id = Key | Uint8Array | { toHexString(): string };
+export type Id = Key;
 
 /** A caller that the application has verified. */
 export interface Caller {

@@ -1,4 +1,5 @@
 // The conformance suite, with its neighbours: every store gives these answers.
+import { ObjectId } from 'bson';
 import { describe, expect, test } from 'vitest';
 import {
   consumeAll,
@@ -265,6 +266,21 @@ describe.each(KINDS)('%s', (kind) => {
       for (const name of ['a', 'a:w60000', 'a%3Aw60000', '{a}']) {
         const limiter = limiterOf('1/1m', name);
         for (const key of keys) expect(await admitted(limiter, 2, key), `${name} ${key.slice(-9)}`).toBe(1);
+      }
+    });
+
+    test('an ObjectId is the same key as its text', async () => {
+      const { limiter } = setUp('3/1m');
+      const id = new ObjectId();
+      expect(await admitted(limiter, 2, id)).toBe(2);
+      expect(await admitted(limiter, 2, id.toHexString())).toBe(1);
+    });
+
+    test('keys that differ only in a lone surrogate count apart', async () => {
+      const { limiter } = setUp('1/1m');
+      for (const start of ['k', 'x'.repeat(200)]) {
+        for (const end of ['\ud800', '\ud801', '\ufffd', '\\ud800'])
+          expect(await admitted(limiter, 2, start + end)).toBe(1);
       }
     });
 

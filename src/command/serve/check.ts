@@ -3,10 +3,9 @@ import { invalid, show } from '../../common/errors.js';
 import { checkOptions } from '../../common/options.js';
 import type { Engine } from '../../http/engine.js';
 import { parseAddress } from '../../http/identity/address.js';
-import { toText } from '../../http/identity/client-key.js';
 import type { PlainRequest } from '../../http/plain-request.js';
 import type { RequestDecision } from '../../http/request-decision.js';
-import { toCost } from '../../limiter/input.js';
+import { toCost, toText } from '../../limiter/input.js';
 import { expectSameOrigin } from '../../server/access.js';
 import { expectMethod, HttpError, isObject, readJson, sendJson, toField } from '../../server/exchange.js';
 
