@@ -1,6 +1,14 @@
 import { memoryStore as hitlimitStore } from '@joint-ops/hitlimit/stores/memory';
 import { MemoryStore, type Options } from 'express-rate-limit';
-import { type CallOptions, consumeAll, createLimiter, type Limiter, type LimitSpec, memoryStore } from 'headgate';
+import {
+  type CallOptions,
+  concurrency,
+  consumeAll,
+  createLimiter,
+  type Limiter,
+  type LimitSpec,
+  memoryStore,
+} from 'headgate';
 import { RateLimiterMemory, RateLimiterUnion } from 'rate-limiter-flexible';
 import { type Case, ensure, type Row, race, rates, type Subject, versus } from '../harness.js';
 import {
@@ -171,6 +179,23 @@ function job(name: string, setUp: () => Record<'ours' | 'theirs', (key: string, 
 
 const roomy = (name = 'api', store = memoryStore()): Limiter => createLimiter({ name, store, limit: `${ROOMY}/1m` });
 
+/** Taking and releasing a slot may cost two and a half plain decisions, so its rate must be 0.4 of theirs. */
+const slots: Case = {
+  name: 'take and release a slot',
+  wide: true,
+  async run(): Promise<Row[]> {
+    const key = keysOf(USUAL);
+    const limiter = createLimiter({ limit: concurrency({ limit: 5 }) });
+    let serial = 0;
+    const run = async (calls: number): Promise<void> => {
+      for (let i = 0; i < calls; i++) await limiter.release(await limiter.consume(key(serial++)));
+    };
+    return [
+      await race(slots.name, { name: slots.name, run }, [{ ...consume(roomy(), key), name: 'a plain decision' }], 0.4),
+    ];
+  },
+};
+
 const JOBS = [
   job('peek', () => {
     const [limiter, peer] = [spent('100/1h'), flexible()];
@@ -313,5 +338,6 @@ export default [
     { points: 5 },
   ),
   ...JOBS,
+  slots,
   longestPause,
 ] satisfies Case[];

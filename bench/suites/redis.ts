@@ -1,4 +1,12 @@
-import { type CallOptions, consumeAll, createLimiter, type Limiter, type LimitSpec, type Store } from 'headgate';
+import {
+  type CallOptions,
+  concurrency,
+  consumeAll,
+  createLimiter,
+  type Limiter,
+  type LimitSpec,
+  type Store,
+} from 'headgate';
 import { startCluster } from '../../test/support/cluster.js';
 import { type Case, concurrently, ensure } from '../harness.js';
 import { type Call, type Contest, contest, type Entry, type Rival } from '../redis-contest.js';
@@ -79,6 +87,11 @@ const refund: Entry['setUp'] = (store) => {
 const settle: Entry['setUp'] = (store) => {
   const limiter = limiterOn(store);
   return async (key) => limiter.settle(await limiter.consume(key), 2);
+};
+
+const takeAndRelease: Entry['setUp'] = (store) => {
+  const limiter = limiterOn(store, concurrency({ limit: 5 }));
+  return async (key) => limiter.release(await limiter.consume(key));
 };
 
 const waitWithRoom: Entry['setUp'] = (store) => {
@@ -166,5 +179,14 @@ export default [
   job('peek', 2, peek, 1, (peer) => primed(peer.hit, 1, peer.peek)),
   job('consume, then refund', 2, refund, 1, (peer) => (key) => peer.hit(key).then(() => peer.giveBack(key))),
   job('consume, then settle', 2, settle, 1, (peer) => (key) => peer.hit(key).then(() => peer.hit(key))),
+  contest({
+    name: 'take and release a slot',
+    inFlight: 256,
+    traffic: USUAL,
+    entries: [
+      admitting('a plain decision, beside a slot', `${ROOMY}/1m`),
+      { work: 'take and release a slot', setUp: takeAndRelease },
+    ],
+  }),
   job('wait, with room', 2, waitWithRoom, 1, ({ hit }) => hit),
 ] satisfies Case[];

@@ -234,7 +234,8 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
 
   describe(): Description {
     const { name, shedding } = this.#settings;
-    const rules = [...this.#rules.values()].map(describeRule);
+    const held = this.store.heldSlots();
+    const rules = [...this.#rules.values()].map((rule) => describeRule(rule, held.get(rule.storedName)));
     return shedding === undefined ? { name, rules } : { name, rules, shed: { maxDelayMs: shedding.maxDelayMs } };
   }
 

@@ -1,11 +1,17 @@
 import { decisionMetrics } from './decisions.js';
 import type { Exporter } from './exporter.js';
 import { sheddingMetrics } from './shedding.js';
+import { slotMetrics } from './slots.js';
 import { type Source, stopAll, type Watch } from './sources.js';
 import { storeMetrics } from './stores.js';
 
 /** Each of these defines a group of metrics, and gives the function that feeds them from a source. */
-const GROUPS: readonly ((exporter: Exporter) => Watch)[] = [decisionMetrics, sheddingMetrics, storeMetrics];
+const GROUPS: readonly ((exporter: Exporter) => Watch)[] = [
+  decisionMetrics,
+  sheddingMetrics,
+  slotMetrics,
+  storeMetrics,
+];
 
 /** Adds sources to the metrics of one exporter. Returns the function that removes them again. */
 export type Collector = (sources: readonly Source[]) => () => void;

@@ -4,7 +4,7 @@ import { AggregatorRegistry, Registry } from 'prom-client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { rateLimit } from '../../src/adapters/express/index.js';
 import { plainEngine } from '../../src/http/plain-request.js';
-import { consumeAll, createLimiter, memoryStore } from '../../src/index.js';
+import { concurrency, consumeAll, createLimiter, memoryStore } from '../../src/index.js';
 import { collectMetrics } from '../../src/metrics/prometheus/index.js';
 import { redisStore } from '../../src/stores/redis/index.js';
 import { send, serverFor } from '../service/support.js';
@@ -100,6 +100,28 @@ describe('limiters', () => {
     });
     expect(await scrape(registry, DURATION)).toMatchObject({ _count: 2 });
     expect(await scrape(registry, 'api_rate_limit_store_keys')).toEqual({ '{store="memory"}': 2 });
+  });
+
+  test('held slots are counted for each limiter and rule that has them', async () => {
+    const [store, limit] = [memoryStore(), concurrency({ limit: 5 })];
+    const [jobs, twin] = [1, 2].map(() => createLimiter({ name: 'jobs', store, limit }));
+    const engine = plainEngine({
+      name: 'api',
+      store,
+      rules: [
+        { name: 'chat', limit },
+        { name: 'rate', limit: '9/1m' },
+      ],
+    });
+    const { registry } = measured([jobs, twin, engine]);
+    const [job, request] = [
+      await jobs.consume('a', { cost: 2 }),
+      engine.check({ method: 'GET', path: '/', address: '203.0.113.7', headers: {} }),
+    ];
+    const held = () => scrape(registry, 'api_rate_limit_slots_held');
+    expect(await held()).toEqual({ '{limiter="jobs",rule="jobs"}': 2, '{limiter="api",rule="chat"}': 1 });
+    await Promise.all([jobs.release(job), request.finish(200)]);
+    expect(Object.values(await held())).toEqual([0, 0]);
   });
 
   test('waiting is not a slow check', async () => {

@@ -33,6 +33,16 @@ describe("rules run on the log's time", () => {
     expect(report).toMatchObject({ requests: 7, allowed: 7 - refused, refused, skipped: 0, notes: [] });
   });
 
+  test('without their concurrency limits, which a note says', async () => {
+    const slots = '{ algorithm: concurrency, limit: 1, ttl: 5s }';
+    const report = await run(
+      `rules: [{ name: a, limit: [2/1m, ${slots}] }, { name: b, limit: ${slots} }]`,
+      at(1, 1, 1),
+    );
+    expect(refusedOf(report.rules)).toEqual({ a: 1, b: 0 });
+    expect(report.notes).toEqual(['a', 'b'].map((name) => expect.stringContaining(`of rule "${name}" was left out`)));
+  });
+
   test('whatever order the lines are in', async () => {
     const report = await run('rules: [{ limit: 1/1m }]', at(60, 0, 120));
     expect(report).toMatchObject({ refused: 0, from: '2025-01-29T00:00:00.000Z', to: '2025-01-29T00:02:00.000Z' });

@@ -153,6 +153,16 @@ test('refuses at start-up a rule that needs the response', () => {
   });
 });
 
+test.each([
+  ['rules: [{ name: chat, limit: 5/1m, tiers: { pro: [{ algorithm: concurrency, limit: 2 }] } }]', 'rule "chat"'],
+  ['{ preflight: { algorithm: concurrency, limit: 2 }, rules: [{ limit: 5/1m }] }', 'preflight'],
+])('refuses at start-up a concurrency limit: %s', (policy, place) => {
+  expect(failure([], policy)).toEqual({
+    status: 1,
+    stderr: expect.stringContaining(`${place} has a concurrency limit`),
+  });
+});
+
 test('says that a port is taken, and exits', async () => {
   const { port } = new URL(await serverFor(() => {}));
   expect(failure(['--admin-port', port])).toEqual({ status: 1, stderr: expect.stringContaining(`port ${port}`) });

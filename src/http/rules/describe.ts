@@ -26,6 +26,8 @@ export interface RuleDescription {
   readonly lockoutMs: readonly number[];
   readonly shadow: boolean;
   readonly onStoreError: StoreErrorPolicy;
+  /** The slots that its requests hold in this process now. Missing until a concurrency limit of the rule is in use. */
+  readonly heldSlots?: number;
 }
 
 /** A middleware as data, for dashboards and reports. */
@@ -41,7 +43,7 @@ function describeLimits<Req>(tier: Tier<Req>): LimitsDescription {
 }
 
 /** Describes a rule. */
-export function describeRule<Req, Res>(rule: Rule<Req, Res>): RuleDescription {
+export function describeRule<Req, Res>(rule: Rule<Req, Res>, heldSlots: number | undefined): RuleDescription {
   const { name, scope, cost = 1, per, count, lockoutMs, shadow } = rule;
   return {
     name,
@@ -57,6 +59,7 @@ export function describeRule<Req, Res>(rule: Rule<Req, Res>): RuleDescription {
     lockoutMs,
     shadow,
     onStoreError: rule.onStoreError,
+    ...(heldSlots !== undefined && { heldSlots }),
   };
 }
 

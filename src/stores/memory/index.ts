@@ -14,6 +14,7 @@ import {
   type StoreResult,
   takesSlots,
 } from '../call.js';
+import { DroppedSlots } from '../dropped-slots.js';
 import { applyCall, type StateOf } from '../local/apply-call.js';
 import { Counter } from '../local/counter.js';
 import type { Penalties } from '../local/penalty.js';
@@ -91,7 +92,9 @@ class MemoryCounter extends Counter implements FastPath {
   }
 
   hold(key: string, units: number): HeldSlots {
-    return new CountedSlots(this.table, key, units, this.tally as SlotTally);
+    return (this.algorithm as SlotCount).dropped.guard(
+      new CountedSlots(this.table, key, units, this.tally as SlotTally),
+    );
   }
 
   private hasPenalty(key: string): boolean {
@@ -109,12 +112,13 @@ export class MemoryStore implements LocalStore {
 
   constructor(maxKeys = DEFAULT_MAX_KEYS, clock = systemClock, maxBytes?: number) {
     const tables = new Tables(maxKeys, clock, maxBytes);
+    const dropped = new DroppedSlots();
     this.#tables = tables;
     this.#stateOf = statesIn(
       tables,
       (algorithm, table, penalties, { name }) =>
         new MemoryCounter(algorithm, table, penalties, tables, algorithm.holdsSlots ? this.#tallyOf(name) : undefined),
-      (limit) => (isConcurrency(limit) ? new SlotCount(limit) : algorithmOf(limit)),
+      (limit) => (isConcurrency(limit) ? new SlotCount(limit, dropped) : algorithmOf(limit)),
     );
   }
 

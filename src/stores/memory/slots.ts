@@ -1,6 +1,8 @@
-import type { Rows } from '../../limits/algorithm.js';
+import type { Rows, Standing } from '../../limits/algorithm.js';
 import { SLOT_WAIT_MS, SlotAlgorithm } from '../../limits/concurrency.js';
+import type { Limit } from '../../limits/limit.js';
 import type { HeldSlots } from '../call.js';
+import type { DroppedSlots } from '../dropped-slots.js';
 import type { RowTable } from '../local/row-table.js';
 
 // Slots in the memory store end with their process, so they need no expiry and no renewal. A count is enough.
@@ -16,6 +18,19 @@ let generations = 0;
 export class SlotCount extends SlotAlgorithm {
   readonly width = WIDTH;
 
+  constructor(
+    limit: Limit,
+    readonly dropped: DroppedSlots,
+  ) {
+    super(limit);
+  }
+
+  /** Asked when a call finds slots taken, which is when it matters whether their decisions still exist. */
+  override timeUntil(): number {
+    this.dropped.watchRecent();
+    return SLOT_WAIT_MS;
+  }
+
   used({ cells }: Rows, row: number): number {
     return cells[row * WIDTH + USED];
   }
@@ -25,6 +40,14 @@ export class SlotCount extends SlotAlgorithm {
     if (cells[at + GENERATION] === -Infinity) cells[at + GENERATION] = ++generations;
     cells[at + USED] += cost;
     return SLOT_WAIT_MS;
+  }
+
+  override chargeInPlace(rows: Rows, row: number, now: number, cost: number, standing: Standing): boolean {
+    const remaining = this.size - this.used(rows, row) - cost;
+    if (remaining < 0) return false;
+    standing.remaining = remaining;
+    standing.resetAfterMs = this.charge(rows, row, now, cost);
+    return true;
   }
 
   /** Nothing to do: the memory store follows no other store. */

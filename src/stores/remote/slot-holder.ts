@@ -12,6 +12,7 @@ import {
   singlesOf,
   takesSlots,
 } from '../call.js';
+import { DroppedSlots } from '../dropped-slots.js';
 import type { Timers } from './timers.js';
 
 type Results = readonly StoreResult[];
@@ -52,13 +53,17 @@ export function slotClaimsOf({ limitSet, key, cost, slot }: Claim): Claim[] {
 }
 
 /**
- * The slots that this process holds in one shared store. One timer renews them all.
+ * The slots that this process holds in one shared store. One timer renews them all, except where timers belong to
+ * requests, as on Workers. There each slot has its own, and expires if its request is dropped.
  *
  * A renewal writes the whole slot, and a release removes it by its id. Neither depends on what the store held before.
  * So after an outage of any length, it is enough to renew what is still held, and to repeat the releases that were missed.
  */
 export class SlotHolder {
   readonly #holds = new Set<Hold>();
+  readonly #dropped = new DroppedSlots();
+  /** The names under which a slot has ever been held. */
+  readonly #names = new Set<string>();
   /** Ids count up from a random start, which keeps them apart from those of other processes. */
   #lastId: number | undefined;
   #timerAt = Infinity;
@@ -76,7 +81,8 @@ export class SlotHolder {
       for (let index = 0; index < results.length; index++) {
         const result = results[index];
         if (!result.charged || withId[index] === claims[index]) continue;
-        result.slots = joinSlots(slotClaimsOf(withId[index]).map((claim) => this.#hold(claim, result)));
+        const slots = joinSlots(slotClaimsOf(withId[index]).map((claim) => this.#hold(claim, result)));
+        result.slots = this.context.timers.perRequest ? slots : this.#dropped.guard(slots);
       }
       return results;
     });
@@ -84,7 +90,7 @@ export class SlotHolder {
 
   /** The slots held under each limit set's name. */
   countByName(): Map<string, number> {
-    const counts = new Map<string, number>();
+    const counts = new Map([...this.#names].map((name) => [name, 0]));
     for (const { claim } of this.#holds) {
       counts.set(claim.limitSet.name, (counts.get(claim.limitSet.name) ?? 0) + claim.cost);
     }
@@ -93,6 +99,7 @@ export class SlotHolder {
 
   /** Renews the slots of a shard that has just come back, before any call is decided there. */
   renewWhere(isInShard: (claim: Claim) => boolean): void {
+    this.#forgetDroppedRequests();
     for (const hold of this.#holds) if (isInShard(hold.claim)) this.#renew(hold);
   }
 
@@ -123,10 +130,11 @@ export class SlotHolder {
     const renewEveryMs = (claim.limitSet.limits[0] as ConcurrencyLimit).ttlMs / RENEWALS_A_TTL;
     const hold = { claim, renewEveryMs, renewAt: now + renewEveryMs, mayBeStored: decidedBy === undefined };
     this.#holds.add(hold);
+    this.#names.add(claim.limitSet.name);
     // The fallback also answers calls that a working store was too busy for.
     if (!hold.mayBeStored) this.#renew(hold);
-    // A timer that is overdue may never fire: a serverless platform drops the timers of a request that has ended.
-    if (hold.renewAt < this.#timerAt || this.#timerAt < now) this.#setTimer(Math.min(hold.renewAt, this.#timerAt), now);
+    if (this.context.timers.perRequest) this.#renewInRequest(hold);
+    else if (hold.renewAt < this.#timerAt) this.#setTimer(hold.renewAt, now);
     return { release: () => this.#release(hold) };
   }
 
@@ -152,6 +160,29 @@ export class SlotHolder {
     });
   }
 
+  #renewInRequest(hold: Hold): void {
+    const { timers } = this.context;
+    const renew = (): void => {
+      // Adding it again keeps the set in the order of the last renewals.
+      if (!this.#holds.delete(hold)) return;
+      this.#holds.add(hold);
+      hold.renewAt = timers.now() + hold.renewEveryMs;
+      this.#renew(hold);
+      this.#renewInRequest(hold);
+    };
+    timers.after(timerDelay(hold.renewEveryMs), renew, false);
+    this.#forgetDroppedRequests();
+  }
+
+  /** A slot whose own timer is a whole `ttl` late has lost its request. */
+  #forgetDroppedRequests(): void {
+    const { timers } = this.context;
+    for (const hold of timers.perRequest ? this.#holds : []) {
+      if (timers.now() - hold.renewAt < hold.renewEveryMs * RENEWALS_A_TTL) return;
+      this.#holds.delete(hold);
+    }
+  }
+
   #setTimer(time: number, now: number): void {
     this.#cancelTimer?.();
     this.#timerAt = time;
@@ -163,6 +194,7 @@ export class SlotHolder {
   #renewDue(): void {
     const now = this.context.timers.now();
     let next = Infinity;
+    this.#dropped.watchRecent();
     for (const hold of this.#holds) {
       if (hold.renewAt - now <= hold.renewEveryMs / 2) {
         hold.renewAt = now + hold.renewEveryMs;

@@ -70,7 +70,8 @@ export class RemoteStore implements Store {
         ? this.#decide(call.claims, call.op === 'consume', policy)
         : this.#change(call);
     const slots = new SlotHolder({
-      timers,
+      // A slot's timer must end with its request, and not keep that running.
+      timers: { ...settings.timers, perRequest: timers.perRequest },
       isDown: (claim) => this.#shard(this.#shardIdOf(claim)).breaker.error !== undefined,
       send: (call) => this.#change(call),
       tellFallback: (call) => fallback.changeSlot(call, this.#shard(this.#shardIdOf(call.claims[0])).clock.now()),
