@@ -17,6 +17,8 @@ export interface Entry {
   atLeast?: number;
   /** The target against the peers on ioredis alone. */
   onIoRedis?: number;
+  /** Another entry of the contest, which this one is compared with in place of the peers. */
+  against?: Entry;
 }
 
 export interface Contest {
@@ -62,7 +64,9 @@ export function contest({ name, wide = true, inFlight, traffic, entries, stretch
     const named = (some: typeof theirs): Row['peer'][] => some.map(({ name, value }) => ({ name, value }));
     return ours.flatMap(({ entry, family }, index) => {
       const work = `${entry.work}, ${inFlight} in flight, ${family}`;
-      const rows = [versus(work, measured[index], named(theirs), entry.atLeast)];
+      const own = ours.findIndex((other) => other.entry === entry.against && other.family === family);
+      const others = own < 0 ? named(theirs) : [{ name: ours[own].entry.work, value: measured[own] }];
+      const rows = [versus(work, measured[index], others, entry.atLeast)];
       if (family !== 'ioredis' || entry.onIoRedis === undefined) return rows;
       const onIoRedis = named(theirs.filter((peer) => peer.family === 'ioredis'));
       return [...rows, versus(`${work} for all`, measured[index], onIoRedis, entry.onIoRedis)];

@@ -89,6 +89,9 @@ const settle: Entry['setUp'] = (store) => {
   return async (key) => limiter.settle(await limiter.consume(key), 2);
 };
 
+/** Taking and releasing a slot may cost two and a half of these. */
+const PLAIN = admitting('a plain decision', `${ROOMY}/1m`);
+
 const takeAndRelease: Entry['setUp'] = (store) => {
   const limiter = limiterOn(store, concurrency({ limit: 5 }));
   return async (key) => limiter.release(await limiter.consume(key));
@@ -183,10 +186,7 @@ export default [
     name: 'take and release a slot',
     inFlight: 256,
     traffic: USUAL,
-    entries: [
-      admitting('a plain decision, beside a slot', `${ROOMY}/1m`),
-      { work: 'take and release a slot', setUp: takeAndRelease },
-    ],
+    entries: [PLAIN, { work: 'take and release a slot', setUp: takeAndRelease, against: PLAIN, atLeast: 0.4 }],
   }),
   job('wait, with room', 2, waitWithRoom, 1, ({ hit }) => hit),
 ] satisfies Case[];

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import express, { type Express, type RequestHandler } from 'express';
-import type { Store } from 'headgate';
+import { concurrency, type Store } from 'headgate';
 import { type RateLimitMiddleware, rateLimit } from 'headgate/express';
 import { collectMetrics } from 'headgate/prometheus';
 import { Registry } from 'prom-client';
@@ -22,6 +22,7 @@ export function createApp(store: Store): Express {
     feed: bucketPlans(store),
     forecast: hourlyPlans(store, findByKey),
     endpoints: endpointBuckets(store),
+    uploads: rateLimit({ name: 'uploads', store, limit: concurrency({ limit: 20 }), headers: false }),
     notes: byMethod(store),
     reset: passwordReset(store),
     login: loginGuard(store),
@@ -37,7 +38,7 @@ export function createApp(store: Store): Express {
   app.get('/api/feed', signIn, limits.feed, send({ posts: [] }));
   app.get('/api/forecast', limits.forecast, send({ tomorrow: 'rain' }));
   app.get('/api/search', limits.endpoints, send({ results: [] }));
-  app.post('/api/upload', limits.endpoints, send({ uploaded: true }));
+  app.post('/api/upload', limits.endpoints, limits.uploads, send({ uploaded: true }));
   app.all('/api/notes', signIn, limits.notes, send({ notes: [] }));
   app.all('/api/notes/:id', signIn, limits.notes, send({ text: 'A note.' }));
   app.post('/api/password-reset', json, limits.reset, send({ message: 'If that account exists, it has mail.' }));

@@ -28,8 +28,8 @@ const FORMATS = {
       const [time, rows] = [{ now: START }, new Map()];
       const store = remoteStore({ backend: mapBackend(rows), clock: () => time.now, timeout: '30s' });
       const limiter = createLimiter({ name: 'api', store, limit: LIMIT });
-      const read = () => Buffer.from(rows.get('api:slots:k'));
-      return { time, limiter, read, write: (bytes) => rows.set('api:slots:k', bytes) };
+      const read = () => Buffer.from(rows.get('api:slots:k').value);
+      return { time, limiter, read, write: (bytes) => rows.set('api:slots:k', { value: bytes, expiresAt: Infinity }) };
     },
   },
 };
