@@ -78,7 +78,7 @@ function unlistedTiers({ callers, rules }: PolicyFields): string[] {
 
 function unaffordable(rule: RuleDescription): string[] {
   const { name, cost } = rule;
-  const never = limitsOf(rule).some(({ size }) => size > 0 && typeof cost === 'number' && cost > size);
+  const never = limitsOf(rule).some(({ size, soft }) => !soft && size > 0 && typeof cost === 'number' && cost > size);
   return never ? [`Rule ${name} costs more than one of its limits holds, so that limit admits nothing.`] : [];
 }
 

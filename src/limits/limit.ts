@@ -119,11 +119,6 @@ export function baseLimit<Name extends AlgorithmName>(
   return { algorithm, name, size, windowMs, stateId, family: variant === '' ? stateId : `${stateId}:${variant}` };
 }
 
-/** A limit that counts like `limit` and holds `size` units. */
-export function withSize(limit: Limit, size: number): Limit {
-  return { ...limit, size };
-}
-
 /** Whether two lists of limits decide in the same way. */
 export function areEqual(limits: readonly Limit[], others: readonly Limit[]): boolean {
   if (limits.length !== others.length) return false;

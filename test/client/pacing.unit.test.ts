@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
+import { rateLimit } from '../../src/adapters/fetch.js';
 import { createFetch } from '../../src/client/index.js';
 import { createLimiter, fixedWindow, tokenBucket } from '../../src/index.js';
 import { fakeServer, finished, reply, times, URL_A, useFakeTime } from './support.js';
@@ -252,4 +253,13 @@ test('whatever the server says, every call ends within its attempts and its wait
       expect(vi.getTimerCount()).toBe(0);
     }),
   );
+});
+
+test("calls that go past a soft quota of Headgate's own are not held back", async () => {
+  const limit = fixedWindow({ limit: 3, window: '10s', soft: true });
+  const handle = rateLimit({ limit, address: () => '203.0.113.7' })(() => sleep(10).then(() => new Response()));
+  const paced = createFetch({ fetch: (input, init) => handle(new Request(input, init)) });
+  const startedAt = Date.now();
+  const answeredAt = await finished(Promise.all(Array.from({ length: 50 }, () => paced(URL_A).then(() => Date.now()))));
+  expect(Math.max(...answeredAt) - startedAt).toBe(20);
 });

@@ -53,6 +53,13 @@ test('warns of what is valid but unlikely to be meant', async () => {
   expect(stdout).toMatch(/Warnings\n.*tier "por", which no rule lists.*\n.*costs more than one of its limits holds/);
 });
 
+test('describes a soft quota with an anchor, which no cost is too large for', async () => {
+  const quota = '{ algorithm: calendar-quota, limit: 5, per: month, anchor: 2024-01-15, soft: true }';
+  const { stdout } = await headgate(['check', '-p', save('policy.yaml', `rules: [{ limit: ${quota}, cost: 6 }]`)]);
+  expect(stdout).toMatch(/Allows 5 .*15.*overage/);
+  expect(stdout).not.toContain('Warnings');
+});
+
 test('lists the mistakes of a bad policy, and exits with 1', async () => {
   const policy = save('policy.yaml', 'rules:\n  - limit: 5\n    tiers: { "\\e[2J": 6 }');
   const { code, stdout, stderr } = await headgate(['check', '-p', policy]);

@@ -3,7 +3,7 @@ import { parseDictionary, parseItem, parseList } from 'structured-headers';
 import { expect, test } from 'vitest';
 import { plainEngine } from '../../src/http/plain-request.js';
 import { problemDetails } from '../../src/http/public.js';
-import { slidingWindow, tokenBucket } from '../../src/index.js';
+import { fixedWindow, slidingWindow, tokenBucket } from '../../src/index.js';
 import { clocked, START } from './client.js';
 
 const REQUEST = { address: '203.0.113.7' };
@@ -19,6 +19,16 @@ const byName = [
   ['api-86400s', { q: 1000, w: 86400 }],
   ['api-60s', { q: 10, w: 60 }],
 ];
+
+test('a soft limit is listed as a policy, and nothing says how little of it is left', async () => {
+  const soft = fixedWindow({ name: 'plan', limit: 0, window: '1d', soft: true });
+  expect(headersOf({ limit: soft })).toEqual({ 'RateLimit-Policy': '"plan";q=0;w=86400' });
+  expect(headersOf({ limit: soft, headers: ['legacy'] })).toEqual({});
+  expect(headersOf({ rules: [soft, '10/1m'].map((limit, at) => ({ name: `r${at}`, limit })) })).toMatchObject({
+    RateLimit: '"r1";r=9;t=60',
+    'RateLimit-Policy': '"plan";q=0;w=86400, "r1";q=10;w=60',
+  });
+});
 
 test('legacy', () => {
   expect(headersOf({ limit, headers: ['legacy'] })).toEqual({

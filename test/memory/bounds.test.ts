@@ -39,6 +39,15 @@ describe('a full store', () => {
     expect(spend(keysOf('heavy', 200), 3)).toBe(0);
   });
 
+  test('keeps heavy users where sizes differ so widely that every key may be out of quota', () => {
+    const { limiter, spend } = setUp('10000/1h', { maxKeys: 1000 });
+    limiter.consumeSync('trial', { limit: '1/1h' });
+    spend(keysOf('heavy', 200), 8000);
+    vi.setSystemTime(START + MINUTE);
+    spend(keysOf('light', 10_000));
+    expect(spend(keysOf('heavy', 200), 3000)).toBe(0);
+  });
+
   test('drops expired keys before any live one, whichever limiter they belong to', () => {
     const { store, spend } = setUp('10/1h', { maxKeys: 1000 });
     const brief = createLimiter({ name: 'brief', store, limit: '1/1s' });

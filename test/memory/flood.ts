@@ -1,5 +1,5 @@
 // Floods a store with default options, and prints what that really costs. Run by ./process.system.test.ts.
-import { createLimiter, memoryStore, slidingWindowLog } from '../../src/index.js';
+import { calendarQuota, createLimiter, memoryStore, slidingWindowLog } from '../../src/index.js';
 
 let now = Date.UTC(2029, 0);
 const store = memoryStore({ clock: () => now });
@@ -27,6 +27,13 @@ const FLOODS = {
   'limiter names': () =>
     repeat(250_000, (name) => createLimiter({ name: `tenant-${name}`, store, limit: '100/1d' }).consumeSync('k')),
   'per-call windows': () => repeat(250_000, (ms) => limiter.consumeSync('k', { limit: `100/${60_000 + ms}ms` })),
+  'customers with their own quotas': () =>
+    repeat(300_000, (call) => {
+      const customer = call % 100_000;
+      const anchor = new Date(now - customer * 3_333_333);
+      const limit = calendarQuota({ limit: 1000 + customer, per: 'month', timeZone: 'Europe/Berlin', anchor });
+      limiter.consumeSync(customer, { limit });
+    }),
   'long per-call lists of limits': () => {
     const others = Array.from({ length: 200 }, (_, index) => `100/${index + 1}m`);
     repeat(1000, (size) => limiter.consumeSync('k', { limit: [`${size + 1}/1d`, ...others] }));

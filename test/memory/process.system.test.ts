@@ -18,6 +18,7 @@ test.each([
   ['long logs', 256, 50],
   ['limiter names', 256, 100_000],
   ['per-call windows', 256, 100_000],
+  ['customers with their own quotas', 16, 100_000],
   ['long per-call lists of limits', 8, 200],
   ['keys of 8 KB', 4, 2000],
   ['keys cut from large strings', 4, 2000],

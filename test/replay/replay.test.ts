@@ -195,6 +195,12 @@ describe('peak usage', () => {
     ]);
   });
 
+  test('of a soft quota includes the overage, in the periods of its anchor', async () => {
+    const quota = '{ algorithm: calendar-quota, limit: 2, per: day, anchor: 2024-01-01T00:01Z, soft: true }';
+    const { refused, rules } = await run(`rules: [{ limit: ${quota} }]`, at(1, 2, 3, 61, 62, 63, 64, 65));
+    expect([refused, rules[0].usage]).toMatchObject([0, [{ size: 2, peak: 5 }]]);
+  });
+
   test('is the least size that refuses nobody, whatever the size was', async () => {
     const limits = fc.constantFrom(
       (size) => `${size}/10s`,

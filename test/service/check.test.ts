@@ -37,6 +37,20 @@ describe('POST /v1/check', () => {
     for (const each of [uncovered, tooDear, listed]) expect(Object.keys(each)).toEqual(Object.keys(usual));
   });
 
+  test('gives the usage under each limit, with the overage of a soft one', async () => {
+    const quota = '{ algorithm: calendar-quota, name: plan, limit: 3, per: month, anchor: 2024-01-31, soft: true }';
+    const { url } = await serviceFor({ policy: `rules: [{ name: api, limit: [10/1h, ${quota}] }]` });
+    expect(await check(url, { cost: 5 })).toMatchObject({
+      allowed: true,
+      remaining: 5,
+      used: 5,
+      limits: [
+        { name: 'api-3600s', limit: 10, remaining: 5, used: 5, soft: false },
+        { name: 'plan', limit: 3, remaining: 0, used: 5, soft: true },
+      ],
+    });
+  });
+
   test('knows a caller by id and tier, or by a listed key in any spelling of its header', async () => {
     const { url } = await serviceFor();
     expect(await check(url, { id: 'acme', tier: 'pro' })).toMatchObject({ tier: 'pro', remaining: 99 });

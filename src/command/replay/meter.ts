@@ -1,6 +1,6 @@
 import type { RuleDescription } from '../../http/rules/describe.js';
 import { limitSetCache } from '../../limiter/limit-set.js';
-import { type Limit, MAX_UNITS, withSize } from '../../limits/limit.js';
+import { type Limit, MAX_UNITS } from '../../limits/limit.js';
 import { slidingWindow } from '../../limits/sliding-window.js';
 import { describeLimit, opensAtFirstHit } from '../../policy/describe.js';
 import type { FastPath, Store } from '../../stores/store.js';
@@ -50,17 +50,16 @@ export class Meter {
     const name = JSON.stringify([rule.name, tier, limit.name]);
     this.#metered = metered;
     this.#twin = limitSetCache({ name, store, onStoreError: 'fallback' })(withRoom(limit)).fastPath as FastPath;
-    // A lockout hides the usage, since nothing remains while it lasts.
-    this.#shared = ADDITIVE.includes(limit.algorithm) && !opensAtFirstHit(limit) && rule.lockoutMs.length === 0;
+    this.#shared = ADDITIVE.includes(limit.algorithm) && !opensAtFirstHit(limit);
   }
 
-  /** Notes a request, after which the limit had `remaining` left. */
-  add({ key, cost, charged, counted, client }: Demand, remaining: number): void {
+  /** Notes a request, after which the limit had counted `usedInLimit`. */
+  add({ key, cost, charged, counted, client }: Demand, usedInLimit: number): void {
     const twin = this.#twin;
     const inLimit = this.#shared && charged;
     const inTwin = counted && !inLimit;
     twin.decide(key, cost, inTwin);
-    const used = twin.limit - twin.remaining + (this.#shared ? this.#metered.limit.size - remaining : 0);
+    const used = twin.limit - twin.remaining + (this.#shared ? usedInLimit : 0);
     const size = inLimit || inTwin ? used : used + cost;
     const rounded = size < EXACT_BELOW ? size : roundUp(size);
     this.#requestsBySize.set(rounded, (this.#requestsBySize.get(rounded) ?? 0) + 1);
@@ -104,5 +103,5 @@ function withRoom(limit: Limit): Limit {
   const size = limit.size < 1e6 ? 1e9 : MAX_UNITS;
   // An exact log that large would keep every hit.
   const isLog = limit.algorithm === 'sliding-window-log';
-  return isLog ? slidingWindow({ limit: size, window: `${limit.windowMs}ms` }) : withSize(limit, size);
+  return isLog ? slidingWindow({ limit: size, window: `${limit.windowMs}ms` }) : { ...limit, size, soft: false };
 }

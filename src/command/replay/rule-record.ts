@@ -26,7 +26,7 @@ export class RuleRecord {
     const meters = this.#metersByTier.get(tier) ?? this.#addMeters(tier);
     // Reading `limits` builds an array. With one limit, the decision itself has the same figures.
     const standings = meters.length === 1 ? [decision] : decision.limits;
-    for (let at = 0; at < meters.length; at++) meters[at].add(demand, standings[at].remaining);
+    for (let at = 0; at < meters.length; at++) meters[at].add(demand, standings[at].used);
   }
 
   report(): RuleReport {

@@ -5,6 +5,7 @@ import type { Engine } from '../../http/engine.js';
 import { parseAddress } from '../../http/identity/address.js';
 import type { PlainRequest } from '../../http/plain-request.js';
 import type { RequestDecision } from '../../http/request-decision.js';
+import type { LimitStatus } from '../../limiter/decision.js';
 import { toCost, toText } from '../../limiter/input.js';
 import { expectSameOrigin } from '../../server/access.js';
 import { expectMethod, HttpError, isObject, readJson, sendJson, toField } from '../../server/exchange.js';
@@ -19,10 +20,12 @@ const UNLIMITED = {
   tier: null,
   limit: null,
   remaining: null,
+  used: 0,
   retryAfterMs: 0,
   resetAfterMs: 0,
   reason: null,
   degraded: false,
+  limits: [],
   headers: {},
   body: null,
 };
@@ -49,13 +52,19 @@ async function toAnswer(check: RequestDecision<PlainRequest>): Promise<Record<ke
     tier: check.tier ?? null,
     limit: check.limit,
     remaining: check.remaining,
+    used: check.used,
     retryAfterMs: check.retryAfterMs,
     resetAfterMs: check.resetAfterMs,
     reason: check.reason ?? null,
     degraded: check.degraded,
+    limits: check.limits.map(toLimitAnswer),
     headers: Object.assign(check.headers(), refusal?.headers),
     body: refusal?.body ?? null,
   };
+}
+
+function toLimitAnswer({ name, limit, remaining, used, resetAfterMs, soft = false }: LimitStatus): object {
+  return { name, limit, remaining, used, resetAfterMs, soft };
 }
 
 /** Other languages write null, or an empty string, for a field that they have no value for. */

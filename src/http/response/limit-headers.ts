@@ -13,7 +13,13 @@ export function writeLimitHeaders<Req, Res, Target>(
   // While the store is down under 'deny', nothing is known about the limit.
   if (part === undefined || part.decision.reason === 'store-error') return;
   const isLimited = part.claim.policyHeader.policies.length > 0;
-  if (isLimited) writeHeaderValues(sink, target, styles, toHeaderValues(styles, parts, part));
+  if (isLimited) {
+    const values = toHeaderValues(styles, parts, part);
+    // A client that is told how little of a soft limit is left would hold back calls that are sure to pass.
+    const { decision } = part;
+    if (!(decision.soft && decision.allowed)) writeHeaderValues(sink, target, styles, values);
+    else if (styles.draft !== undefined) sink.set(target, sink.names.policy, values.policyText);
+  }
   const tier = styles.legacy ? shownTier(part, parts)?.header : undefined;
   if (tier !== undefined) sink.set(target, sink.names.plan, tier);
 }

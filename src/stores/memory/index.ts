@@ -52,7 +52,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
 }
 
 const DEFAULT_MAX_KEYS = 1_000_000;
-const BLOCKS_A_PAGE = 1000;
+const KEYS_A_PAGE = 1000;
 
 // Reads the global each time, so that fake timers move it.
 const systemClock: Clock = () => Date.now();
@@ -164,15 +164,16 @@ export class MemoryStore implements LocalStore {
   *blocks(names: readonly string[]): Iterable<Block[]> {
     for (const name of names) {
       const { penalties } = this.#stateOf(plainLimitSet(name, [], 'fallback'));
-      // Copied, because the table may change between two pages.
-      const keys = [...(penalties.table as TableHandle).keys()];
-      for (let first = 0; first < keys.length; first += BLOCKS_A_PAGE) {
-        const now = this.#tables.clock();
-        const page = keys.slice(first, first + BLOCKS_A_PAGE);
-        yield page
-          .map((key) => ({ name, key, retryAfterMs: penalties.blockedMs(key, now) }))
-          .filter(({ retryAfterMs }) => retryAfterMs > 0);
+      let page: Block[] = [];
+      let looked = 0;
+      for (const key of (penalties.table as TableHandle).keys()) {
+        const retryAfterMs = penalties.blockedMs(key, this.#tables.clock());
+        if (retryAfterMs > 0) page.push({ name, key, retryAfterMs });
+        if (++looked % KEYS_A_PAGE > 0) continue;
+        yield page;
+        page = [];
       }
+      yield page;
     }
   }
 

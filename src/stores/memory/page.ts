@@ -55,6 +55,11 @@ export class Page<Index extends KeyIndex = KeyIndex> implements Rows {
     return this.keys.length;
   }
 
+  /** Its keys from the last row to the first. Rows may be removed meanwhile. */
+  *keysBackwards(): Generator<string> {
+    for (let row = this.size - 1; row >= 0; row = Math.min(row, this.size) - 1) yield this.keys[row];
+  }
+
   /** Gives `key` a new row. */
   add(key: string, hash: number): number {
     const row = this.keys.length;

@@ -36,7 +36,7 @@ export class TableHandle implements RowTable {
     return (this.table as Table).add(key);
   }
 
-  /** Every key that has a row, expired or not. No row may be added or removed until the last key has been read. */
+  /** Every key that has a row, expired or not. If rows come and go meanwhile, a key can be given twice. */
   keys(): Iterable<string> {
     return this.tables.get(this.id)?.keys() ?? [];
   }

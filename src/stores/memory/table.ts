@@ -78,9 +78,13 @@ export class Table implements PageOwner {
     if (row >= 0) this.page.remove(row);
   }
 
-  /** Every key that has a row, expired or not. No row may be added or removed until the last key has been read. */
+  /**
+   * Every key that has a row, expired or not. Rows may come and go meanwhile: a key that stays is given at least once,
+   * because rows only move from a page's end towards its start, or from the first page to a hashed one.
+   */
   *keys(): Generator<string> {
-    for (const page of [this.first, ...this.hashed]) yield* page.keys;
+    yield* this.first.keysBackwards();
+    for (const page of this.hashed) yield* page.keysBackwards();
   }
 
   isExpired(page: Page, row: number, now: number): boolean {
