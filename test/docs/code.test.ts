@@ -15,7 +15,7 @@ function typeErrors(blocks: { page: string; line: number; code: string }[]) {
     extends: resolve('tsconfig.json'),
     // With `rootDirs`, a recipe can import the one beside it.
     compilerOptions: {
-      rootDirs: ['.', resolve('examples/recipes')],
+      rootDirs: ['.', resolve('examples/recipes'), resolve('examples/metered')],
       moduleDetection: 'force',
       noUnusedLocals: false,
       noUnusedParameters: false,

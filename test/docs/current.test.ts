@@ -7,14 +7,16 @@ import { read, tokensOf } from './pages.js';
 /** A code block whose first line names the file that the rest of it copies. */
 const QUOTE = /^```ts\n\/\/ (examples\/\S+)\n.*?^```$/gms;
 
-test('the recipes page quotes every recipe as it stands', async () => {
+test('the recipes page quotes every recipe', async () => {
   const page = read('docs/recipes.md');
   const quoted = [...page.matchAll(QUOTE)].map(([, file]) => file);
   const recipes = readdirSync('examples/recipes').map((name) => `examples/recipes/${name}`);
   expect(quoted).toEqual(expect.arrayContaining(recipes));
+});
 
-  const current = page.replace(QUOTE, (_, file) => `\`\`\`ts\n// ${file}\n${read(file)}\`\`\``);
-  await expect(current).toMatchFileSnapshot('../../docs/recipes.md');
+test.each(['docs/recipes.md', 'docs/quotas.md'])('%s quotes each example as it stands', async (page) => {
+  const current = read(page).replace(QUOTE, (_, file) => `\`\`\`ts\n// ${file}\n${read(file)}\`\`\``);
+  await expect(current).toMatchFileSnapshot(`../../${page}`);
 });
 
 test('the picture of the algorithms, and its description, show what they do', async () => {

@@ -70,7 +70,8 @@ function testClock() {
 /** A memory store whose time moves only when the test changes `time.now`. */
 export async function inMemory() {
   const { time, clock } = testClock();
-  return { time, store: memoryStore({ clock }) };
+  const store = memoryStore({ clock });
+  return { time, store, another: () => store };
 }
 
 /** A Redis that lasts until the test ends. */
@@ -87,7 +88,9 @@ export async function onRedis() {
   const client = new Redis(redis.url);
   onTestFinished(() => client.disconnect());
   await once(client, 'ready');
-  return { time, redis, store: redisStore({ client, clock, timeout: '10s', logger: { warn() {} } }) };
+  /** The store as another process has it. */
+  const another = () => redisStore({ client, clock, timeout: '10s', logger: { warn() {} } });
+  return { time, redis, store: another(), another };
 }
 
 export const STORES = [
