@@ -554,7 +554,8 @@ while batch[run] do
           if used == 0 or expiresAt < earliest then earliest = expiresAt end
           local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
           local head = packBytes('<ddd', clearAt, earliest, used + cost)
-          tail = entries .. packBytes('<di6I6', slot, expiresAt, cost)
+          tail = packBytes('<di6I6', slot, expiresAt, cost)
+          if entries ~= '' then tail = entries .. tail end
           heads[i] = head
           if not wasClearAt then
             tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
@@ -609,11 +610,20 @@ while batch[run] do
             end
           end
         end
-        local id = packBytes('<d', slot)
-        local at = entries:find(id, 1, true)
-        while at and at % 20 ~= 1 do at = entries:find(id, at + 1, true) end
+        local at, units
+        if entries ~= '' then
+          -- The oldest call is the likeliest to end, and reading its entry is quicker than a search.
+          local firstSlot, _, firstUnits = unpackBytes('<di6I6', entries)
+          if firstSlot == slot then
+            at, units = 1, firstUnits
+          else
+            local id = packBytes('<d', slot)
+            at = entries:find(id, 1, true)
+            while at and at % 20 ~= 1 do at = entries:find(id, at + 1, true) end
+            if at then _, _, units = unpackBytes('<di6I6', entries, at) end
+          end
+        end
         if at then
-          local _, _, units = unpackBytes('<di6I6', entries, at)
           used = used > units and used - units or 0
           entries = #entries == 20 and '' or entries:sub(1, at - 1) .. entries:sub(at + 20)
         end
@@ -622,7 +632,8 @@ while batch[run] do
           if used == 0 or expiresAt < earliest then earliest = expiresAt end
           local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
           local head = packBytes('<ddd', clearAt, earliest, used + cost)
-          tail = entries .. packBytes('<di6I6', slot, expiresAt, cost)
+          tail = packBytes('<di6I6', slot, expiresAt, cost)
+          if entries ~= '' then tail = entries .. tail end
           heads[i] = head
           if not wasClearAt then
             tails[i], expiries[i] = tail or '', clearAt - clearAt % ttlStep + ttlStep
@@ -1420,7 +1431,8 @@ while batch[run] do
               if used == 0 or expiresAt < earliest then earliest = expiresAt end
               local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
               local head = packBytes('<ddd', clearAt, earliest, used + cost)
-              tail = entries .. packBytes('<di6I6', slot, expiresAt, cost)
+              tail = packBytes('<di6I6', slot, expiresAt, cost)
+              if entries ~= '' then tail = entries .. tail end
               save(clearAt, head)
             end
 

@@ -15,15 +15,25 @@ const ADD = lua`
   if used == 0 or expiresAt < earliest then earliest = expiresAt end
   local clearAt = wasClearAt and wasClearAt > expiresAt and wasClearAt or expiresAt
   local head = packBytes(${HEAD}, clearAt, earliest, used + cost)
-  tail = entries .. packBytes(${ENTRY}, slot, expiresAt, cost)`;
+  tail = packBytes(${ENTRY}, slot, expiresAt, cost)
+  if entries ~= '' then tail = entries .. tail end`;
 
 /** Reads `slot`. Takes the slot out of `entries` and `used`, if it is there. Declares `at`, which is nil if not. */
 export const REMOVE_SLOT = lua`
-  local id = packBytes('<d', slot)
-  local at = entries:find(id, 1, true)
-  while at and at % ${ENTRY_SIZE} ~= 1 do at = entries:find(id, at + 1, true) end
+  local at, units
+  if entries ~= '' then
+    -- The oldest call is the likeliest to end, and reading its entry is quicker than a search.
+    local firstSlot, _, firstUnits = unpackBytes(${ENTRY}, entries)
+    if firstSlot == slot then
+      at, units = 1, firstUnits
+    else
+      local id = packBytes('<d', slot)
+      at = entries:find(id, 1, true)
+      while at and at % ${ENTRY_SIZE} ~= 1 do at = entries:find(id, at + 1, true) end
+      if at then _, _, units = unpackBytes(${ENTRY}, entries, at) end
+    end
+  end
   if at then
-    local _, _, units = unpackBytes(${ENTRY}, entries, at)
     used = used > units and used - units or 0
     entries = #entries == ${ENTRY_SIZE} and '' or entries:sub(1, at - 1) .. entries:sub(at + ${ENTRY_SIZE})
   end`;
