@@ -14,6 +14,11 @@ async function redisNow() {
   return seconds * 1000 + Math.floor(micros / 1000);
 }
 
+/** The keys that hold counts. A process's receipts are beside them, and have a life of their own. */
+async function countKeys(prefix) {
+  return (await redis().keys(`${prefix}*`)).filter((key) => !key.startsWith(`${prefix}v1:receipt:`));
+}
+
 /** A zone where it is now about noon, so that no test meets midnight, and the end of its day. */
 function noonZone(now) {
   const hoursAhead = 12 - new Date(now).getUTCHours();
@@ -68,7 +73,7 @@ describe.each(REDIS_KINDS)('%s', (kind) => {
     expect(pair).toMatchObject([{ allowed: true }, { allowed: false, retryAfterMs: 300 }]);
     await eventually(() => admitted(limiter, 1));
     expect((await redisNow()) - before).toBeGreaterThanOrEqual(300);
-    await eventually(async () => (await redis().keys(`${prefix}*`)).length === 0);
+    await eventually(async () => (await countKeys(prefix)).length === 0);
   });
 
   test.each(Object.entries(DAILY))(
@@ -78,7 +83,7 @@ describe.each(REDIS_KINDS)('%s', (kind) => {
       const limiter = limiterOf(daily(100));
       for (const trueCost of [1, 0, 30, 0, 300]) {
         await limiter.settle(await limiter.consume('k'), trueCost);
-        const [key] = await redis().keys(`${prefix}*`);
+        const [key] = await countKeys(prefix);
         const ttlMs = await redis().pttl(key);
         expect(ttlMs).toBeGreaterThan((await limiter.peek('k')).resetAfterMs);
         // Redis's TTLs do not follow the test's clock by themselves.
@@ -93,10 +98,10 @@ describe.each(REDIS_KINDS)('%s', (kind) => {
     const limiter = limiterOf(Object.values(DAILY).map((daily) => daily(5)));
     const decision = await limiter.consume('k');
     time.now += 2 * DAY;
-    await redis().del(await redis().keys(`${prefix}*`));
+    await redis().del(await countKeys(prefix));
     await limiter.refund(decision);
     await limiter.peek('k');
     await limiter.consume('k', { cost: 6 });
-    expect(await redis().keys(`${prefix}*`)).toEqual([]);
+    expect(await countKeys(prefix)).toEqual([]);
   });
 });
