@@ -45,7 +45,9 @@ function lend(dir, name) {
 export async function installInto(dir, source) {
   mkdirSync(dir);
   writeFileSync(join(dir, 'package.json'), '{ "private": true }');
-  await run(dir, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source);
+  // From git, npm installs the development packages too. It may compile SQLite, which is quick without optimisation.
+  const quickly = ['CFLAGS=-O0', 'CXXFLAGS=-O0'];
+  await run(dir, 'env', ...quickly, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source);
 }
 
 /** Gives the project at `dir` the frameworks, clients and types that an application would bring. */
