@@ -2,7 +2,7 @@ import { HeadgateError, show } from '../common/errors.js';
 import { plainEngine } from '../http/plain-request.js';
 import type { RuleDescription } from '../http/rules/describe.js';
 import type { Limit } from '../limits/limit.js';
-import { describeRule, figure } from '../policy/describe.js';
+import { describeOutage, describeRule, figure } from '../policy/describe.js';
 import { loadFields } from '../policy/load.js';
 import { toOptions } from '../policy/options.js';
 import type { PolicyFields } from '../policy/schema.js';
@@ -18,7 +18,12 @@ export async function runCheck({ policy, redis }: CheckFlags): Promise<void> {
   print([
     `${policy} is valid.`,
     ...section('All rules', describeSettings(fields)),
-    ...rules.flatMap((rule, at) => section(`Rule ${rule.name}`, describeRule(rule, fields.rules[at].key?.header))),
+    ...rules.flatMap((rule, at) =>
+      section(`Rule ${rule.name}`, [
+        ...describeRule(rule, fields.rules[at].key?.header),
+        ...describeOutage(rule, 'Redis'),
+      ]),
+    ),
     ...section('Warnings', [...unlistedTiers(fields), ...rules.flatMap(unaffordable)]),
   ]);
   if (redis !== undefined) await checkRedis(redis, rules.flatMap(limitsOf));

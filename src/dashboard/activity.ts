@@ -1,55 +1,64 @@
 import { detach } from '../common/text.js';
-import type { Subject } from '../http/controls.js';
-import type { RequestEvent, RuleResult } from '../http/events.js';
-import type { LimiterDecision } from '../limiter/limiter-decision.js';
+import type { RequestEvent } from '../http/events.js';
 import { Leaders } from './leaders.js';
-import type { RefusedClient, Tally, Timeline } from './protocol.js';
+import type { DecisionCounts, RefusedClient, ShedSummary, Timeline } from './protocol.js';
+import type { ShownRule } from './rules.js';
 
 const MINUTES_KEPT = 10;
 const CLIENTS_KEPT_A_MINUTE = 500;
-const MAX_REQUEST = 200;
+const MAX_PATH_LENGTH = 200;
 
-/** The limit that refused a request, and the method that it was counted under. */
-export type Terms = Pick<Subject, 'limit' | 'method'>;
-
-interface LastRefusal {
-  shown: Omit<RefusedClient, 'refused'>;
-  terms: Terms;
-}
+type LastRefusal = Omit<RefusedClient, 'refused'>;
 
 /** What was decided in one minute of the clock. */
 class Minute {
-  /** Requests, by second. */
+  // Requests, by second.
   readonly allowed = new Float64Array(60);
   readonly refused = new Float64Array(60);
-  readonly rules = new Map<string, Tally>();
+  readonly shed = new Float64Array(60);
+  readonly shedBy: Omit<ShedSummary, 'total'> = { byPriority: {}, byBottleneck: {} };
+  readonly rules = new Map<string, DecisionCounts>();
   readonly clients = new Leaders<LastRefusal>(CLIENTS_KEPT_A_MINUTE);
 
   constructor(readonly startSecond: number) {}
+
+  countsOf(rule: string): DecisionCounts {
+    let counts = this.rules.get(rule);
+    if (counts === undefined) {
+      counts = { allowed: 0, refused: 0 };
+      this.rules.set(rule, counts);
+    }
+    return counts;
+  }
+
+  addRefusal(rule: string | undefined, client: string, { method, path, address }: RequestEvent): void {
+    const request = detach(`${method} ${path.slice(0, MAX_PATH_LENGTH)}`);
+    this.clients.add(`${rule}\n${client}`, { rule, client: detach(client), request, address: detach(address) });
+  }
 }
 
 /** The last ten minutes of decisions, in bounded memory and with no timer. */
 export class Activity {
   #minutes: Minute[] = [];
 
-  /** Counts a request. `ruleIds` has the id of each rule of its middleware, by name. */
-  record(event: RequestEvent, ruleIds: ReadonlyMap<string, string>): void {
+  /** Counts a request. `ruleNamed` finds the rules of its middleware. */
+  record(event: RequestEvent, ruleNamed: (name: string) => ShownRule): void {
     const second = epochSecond();
     const minute = this.#minuteOf(second);
-    (event.decision.allowed ? minute.allowed : minute.refused)[second - minute.startSecond]++;
-    for (const result of event.rules) {
-      const rule = ruleIds.get(result.name) as string;
-      let tally = minute.rules.get(rule);
-      if (tally === undefined) {
-        tally = { allowed: 0, refused: 0 };
-        minute.rules.set(rule, tally);
-      }
-      if (result.allowed) {
-        tally.allowed++;
-      } else {
-        tally.refused++;
-        minute.clients.add(`${rule}\n${result.client}`, toLastRefusal(rule, result, event));
-      }
+    const { shed, decision, rules } = event;
+    // Shedding is not the client's fault, so it is counted apart from refusals.
+    if (shed !== undefined) {
+      minute.shed[second % 60]++;
+      addCounts(minute.shedBy.byPriority, { [shed.priority]: 1 });
+      addCounts(minute.shedBy.byBottleneck, { [shed.bottleneck]: 1 });
+      return;
+    }
+    (decision.allowed ? minute.allowed : minute.refused)[second % 60]++;
+    if (!decision.allowed && rules.length === 0) minute.addRefusal(undefined, event.address, event);
+    for (const { name, allowed, client } of rules) {
+      const { id } = ruleNamed(name);
+      minute.countsOf(id)[allowed ? 'allowed' : 'refused']++;
+      if (!allowed) minute.addRefusal(id, client, event);
     }
   }
 
@@ -58,17 +67,24 @@ export class Activity {
     const now = epochSecond();
     const first = firstSecondKept(now);
     const seconds = Array.from({ length: now - first + 1 }, (_, at) => first + at);
-    const column = (outcome: keyof Tally): number[] =>
+    const column = (outcome: 'allowed' | 'refused' | 'shed'): number[] =>
       seconds.map((second) => this.#find(second)?.[outcome][second % 60] ?? 0);
-    return [seconds, column('allowed'), column('refused')];
+    return [seconds, column('allowed'), column('refused'), column('shed')];
   }
 
-  /** What one rule has said. */
-  tally(rule: string): Tally {
+  /** What one rule has decided. */
+  countsOf(rule: string): DecisionCounts {
     const total = { allowed: 0, refused: 0 };
-    for (const { rules } of this.#recent(epochSecond())) {
-      total.allowed += rules.get(rule)?.allowed ?? 0;
-      total.refused += rules.get(rule)?.refused ?? 0;
+    for (const { rules } of this.#recent(epochSecond())) addCounts(total, { ...rules.get(rule) });
+    return total;
+  }
+
+  /** The shed requests, by their priority and by what could not keep up. */
+  shedBy(): Omit<ShedSummary, 'total'> {
+    const total = { byPriority: {}, byBottleneck: {} };
+    for (const { shedBy } of this.#recent(epochSecond())) {
+      addCounts(total.byPriority, shedBy.byPriority);
+      addCounts(total.byBottleneck, shedBy.byBottleneck);
     }
     return total;
   }
@@ -79,12 +95,7 @@ export class Activity {
     for (const { clients } of this.#recent(epochSecond())) {
       for (const { key, note, count } of clients.top(CLIENTS_KEPT_A_MINUTE)) all.add(key, note, count);
     }
-    return all.top(most).map(({ note, count }) => ({ ...note.shown, refused: count }));
-  }
-
-  /** The terms on which a rule last refused a client, if it has lately. */
-  lastTerms(rule: string, client: string): Terms | undefined {
-    return this.#minutes.map(({ clients }) => clients.noteOf(`${rule}\n${client}`)).findLast(Boolean)?.terms;
+    return all.top(most).map(({ note, count }) => ({ ...note, refused: count }));
   }
 
   #find(second: number): Minute | undefined {
@@ -99,10 +110,14 @@ export class Activity {
     return minute;
   }
 
-  /** Minutes ahead of `now` are left out too, as the clock can step back. */
+  /** Minutes after `now` are left out too, because the clock can be set back. */
   #recent(now: number): Minute[] {
     return this.#minutes.filter(({ startSecond }) => startSecond >= firstSecondKept(now) && startSecond <= now);
   }
+}
+
+function addCounts(total: Record<string, number>, more: Readonly<Record<string, number>>): void {
+  for (const [name, count] of Object.entries(more)) total[name] = (total[name] ?? 0) + count;
 }
 
 function epochSecond(): number {
@@ -111,12 +126,4 @@ function epochSecond(): number {
 
 function firstSecondKept(now: number): number {
   return now - (now % 60) - (MINUTES_KEPT - 1) * 60;
-}
-
-function toLastRefusal(rule: string, { client, tier, route, decision }: RuleResult, event: RequestEvent): LastRefusal {
-  const request = detach(`${event.method} ${event.path.slice(0, MAX_REQUEST)}`);
-  return {
-    shown: { rule, client: detach(client), tier, route, request, address: detach(event.address) },
-    terms: { limit: (decision as LimiterDecision).limitSet.limits, method: event.method },
-  };
 }

@@ -1,31 +1,33 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { expectSameOrigin } from '../server/access.js';
 import { expectMethod, HttpError, isObject, readJson, sendError, sendJson } from '../server/exchange.js';
-import type { Board } from './board.js';
+import type { LivePage } from './live-page.js';
 import { PAGE, PAGE_HEADERS } from './page.js';
 
 /** Answers a request by itself, and never rejects. */
-export type Handler<Req = IncomingMessage> = (request: Req, response: ServerResponse) => Promise<void>;
+export type PageHandler<Req = IncomingMessage> = (request: Req, response: ServerResponse) => Promise<void>;
 
-/** Each throws an `HttpError` for a request that may not have what it is named after. */
-export interface Guards<Req> {
+/** Who may use the page. Each check throws an `HttpError`, or rejects with one, to refuse a request. */
+export interface PageAccess<Req> {
+  /** Checks a request for the page itself, which holds no data. */
   page(request: Req): unknown;
+  /** Checks a command. */
   data(request: Req): unknown;
 }
 
 /** Serves the page for GET and its commands for POST, at whatever URL it is mounted. */
-export function boardHandler<Req extends IncomingMessage>(board: Board, guards: Guards<Req>): Handler<Req> {
+export function pageHandler<Req extends IncomingMessage>(page: LivePage, access: PageAccess<Req>): PageHandler<Req> {
   return async (request, response) => {
     try {
       expectMethod(request, ['GET', 'HEAD', 'POST']);
       if (request.method !== 'POST') {
-        await guards.page(request);
+        await access.page(request);
         response.writeHead(200, PAGE_HEADERS).end(PAGE);
         return;
       }
       expectSameOrigin(request);
-      await guards.data(request);
-      const answer = await board.run(await readCommand(request));
+      await access.data(request);
+      const answer = await page.run(await readCommand(request));
       sendJson(response.setHeader('Cache-Control', 'no-store'), 200, answer);
     } catch (error) {
       sendError(response, error);

@@ -5,8 +5,11 @@ import type { Controls } from '../http/controls.js';
 import { optionalFunction, toList } from '../http/user-input.js';
 import { requireHost, requireToken, toToken } from '../server/access.js';
 import { HttpError } from '../server/exchange.js';
-import { Board } from './board.js';
-import { boardHandler, type Guards, type Handler } from './handler.js';
+import { type PageAccess, type PageHandler, pageHandler } from './handler.js';
+import { LivePage } from './live-page.js';
+import type { FindClient, FoundClient } from './lookup/identity.js';
+
+export type { FoundClient };
 
 /** Options of {@link dashboard}. Give `token`, `authorize`, or both. */
 export interface DashboardOptions<Req = IncomingMessage> {
@@ -16,11 +19,13 @@ export interface DashboardOptions<Req = IncomingMessage> {
   authorize?: (request: Req) => boolean | undefined | PromiseLike<boolean | undefined>;
   /** The host names that the page is served under, besides loopback. Needed where there is no `token`. */
   hosts?: readonly string[];
+  /** Finds a client in your own records by what was typed, so that the page knows its id, tier, keys and limits. */
+  findClient?: FindClient;
 }
 
 /**
  * The live page for middleware, as a `node:http` handler that works at any path. It shows this process's decisions,
- * and can look up, reset and block clients.
+ * and can look up, block, unblock and reset clients.
  *
  * @example
  * app.use('/admin/limits', dashboard([apiLimit, loginLimit], { token: process.env.ADMIN_TOKEN }));
@@ -28,19 +33,19 @@ export interface DashboardOptions<Req = IncomingMessage> {
 export function dashboard<Req extends IncomingMessage = IncomingMessage>(
   middleware: Controls | readonly Controls[],
   options: DashboardOptions<Req>,
-): Handler<Req> {
+): PageHandler<Req> {
   const middlewares = [...new Set([middleware].flat())];
   if (middlewares.length === 0 || middlewares.some((each) => typeof each?.describe !== 'function')) {
     throw invalid('INVALID_OPTION', 'middleware', middleware, 'Pass what rateLimit() returns, or an array of those.');
   }
-  const guards = toGuards(options);
-  const board = new Board();
-  board.show(middlewares);
-  return boardHandler(board, guards);
+  checkOptions('dashboard', options, ['token', 'authorize', 'hosts', 'findClient']);
+  const access = toAccess(options);
+  const page = new LivePage(optionalFunction('findClient', options.findClient));
+  page.show(middlewares);
+  return pageHandler(page, access);
 }
 
-function toGuards<Req extends IncomingMessage>(options: DashboardOptions<Req>): Guards<Req> {
-  checkOptions('dashboard', options, ['token', 'authorize', 'hosts']);
+function toAccess<Req extends IncomingMessage>(options: DashboardOptions<Req>): PageAccess<Req> {
   const { token, hosts } = options;
   const authorize = optionalFunction('authorize', options.authorize);
   if (token === undefined && authorize === undefined) {

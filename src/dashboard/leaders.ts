@@ -21,11 +21,6 @@ export class Leaders<Note> {
     leader.note = note;
   }
 
-  /** What was last noted with `key`, if it is still held. */
-  noteOf(key: string): Note | undefined {
-    return this.#keys.get(key)?.note;
-  }
-
   /** The `most` keys with the highest counts, highest first. */
   top(most: number): Leader<Note>[] {
     return this.#keys.top(most).map(([, leader]) => leader);

@@ -4,7 +4,7 @@ import { decideOne } from '../limiter/decide.js';
 import { binding } from '../limiter/decision.js';
 import { textOf, toKey, toText } from '../limiter/input.js';
 import type { PeekDecision, Subject } from './controls.js';
-import { parseAddress, UNKNOWN_ADDRESS } from './identity/address.js';
+import { addressIn, parseAddress, UNKNOWN_ADDRESS } from './identity/address.js';
 import { idClient, keyClient } from './identity/client-key.js';
 import type { ContextSettings } from './request-context.js';
 import { COUNTED_METHODS, countedMethod } from './rules/methods.js';
@@ -96,8 +96,7 @@ export function clientOf<Req>({ key, id, address, client }: Subject<Req>, settin
   if (key !== undefined) return keyClient(toText('key', key));
   if (id !== undefined) return idClient(toText('id', id));
   if (client !== undefined) return toText('client', client);
-  // An IPv6 client is shown as its network, so the network is accepted in place of an address in it.
-  const keyed = settings.keyAddress(toKey(address).replace(/(:[\da-f]*)\/\d+$/i, '$1'));
+  const keyed = settings.keyAddress(addressIn(toKey(address)));
   if (keyed !== UNKNOWN_ADDRESS || address === UNKNOWN_ADDRESS) return keyed;
   throw invalid('INVALID_KEY', 'address', address, 'Pass an IPv4 or IPv6 address.');
 }

@@ -4,6 +4,7 @@ import type { BlocksOptions } from '../limiter/types.js';
 import type { LimitSpec } from '../limits/spec.js';
 import type { Store } from '../stores/store.js';
 import type { RateLimitEvents } from './events.js';
+import type { Recognition } from './identity/recognize.js';
 import type { Description } from './rules/describe.js';
 import type { HttpDecision, Id } from './types.js';
 
@@ -61,6 +62,8 @@ export interface Controls<Req = never> {
   on<Name extends keyof RateLimitEvents>(name: Name, listener: Listener<RateLimitEvents[Name]>): () => void;
   /** The middleware's name and rules, as data. */
   describe(): Description;
+  /** What the options say about an address, an id or an API key. It is for the live page, and may change. */
+  recognize(text: string): Recognition;
 }
 
 /** `handler`, with the controls of its engine. */
@@ -77,6 +80,7 @@ export function withControls<Handler extends object, Req>(
     blocks: engine.blocks.bind(engine),
     on: engine.on.bind(engine),
     describe: engine.describe.bind(engine),
+    recognize: engine.recognize.bind(engine),
   };
   return Object.assign(handler, controls);
 }

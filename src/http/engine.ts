@@ -13,6 +13,7 @@ import { type Claims, claimOfRule, isRejection, resolveClaims } from './claims.j
 import { ClientCounters, clientOf, hasKnownRoutes, toSubject } from './client-counters.js';
 import type { ClientBlock, Controls, PeekDecision, Subject } from './controls.js';
 import { LazyRequestEvent, type RateLimitEvents } from './events.js';
+import type { Recognition } from './identity/recognize.js';
 import type { Reader } from './reader.js';
 import { LazyContext } from './request-context.js';
 import { RequestDecision } from './request-decision.js';
@@ -237,6 +238,10 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     const held = this.store.heldSlots();
     const rules = [...this.#rules.values()].map((rule) => describeRule(rule, held.get(rule.storedName)));
     return shedding === undefined ? { name, rules } : { name, rules, shed: { maxDelayMs: shedding.maxDelayMs } };
+  }
+
+  recognize(text: string): Recognition {
+    return this.#settings.recognize(text);
   }
 
   #derive(rules: readonly Rule<Req, Res>[], settings = this.#settings): Engine<Req, Res> {

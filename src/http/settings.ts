@@ -7,6 +7,7 @@ import type { RateLimitEvents } from './events.js';
 import { type RequestTest, toExempt, toRefused } from './identity/access-lists.js';
 import { addressKeyer } from './identity/address.js';
 import { addressFinder, missingAddress } from './identity/proxy.js';
+import { type Recognition, recognizer } from './identity/recognize.js';
 import type { Reader } from './reader.js';
 import type { ContextSettings } from './request-context.js';
 import { type HeaderStyles, toHeaderStyles } from './response/headers.js';
@@ -53,6 +54,7 @@ export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
   readonly shedding: Shedding<Req> | undefined;
   readonly isRefused: RequestTest<Req> | undefined;
   readonly isExempt: RequestTest<Req> | undefined;
+  readonly recognize: (text: string) => Recognition;
 }
 
 /** Does all the work that needs no request. Wrong options throw here. */
@@ -71,6 +73,7 @@ export function toSettings<Req, Res>(
   // Shedding counts no clients, so a platform that has no addresses need not be told where to find them.
   const needsAddress = !onlySheds || options.exempt?.addresses !== undefined || options.refuse !== undefined;
   const hasSource = reader.peer !== undefined || options.trustProxy !== undefined || options.address !== undefined;
+  const keyAddress = addressKeyer(options.ipv6Prefix);
   return {
     id: Symbol(name),
     name,
@@ -88,10 +91,11 @@ export function toSettings<Req, Res>(
     onMissingAddress: needsAddress ? missingAddress(options, reader) : { unsupported(): void {}, warn(): void {} },
     // Requests that are given as data come from no framework, so there is no use of one to check.
     inspect: reader.givenAddress === undefined ? createInspector<Req, Res>(name, store) : undefined,
-    keyAddress: addressKeyer(options.ipv6Prefix),
+    keyAddress,
     shedding: toShedding(options.shed),
     isRefused: toRefused(options),
     isExempt: toExempt(options),
+    recognize: recognizer(options, { reader, keyAddress }),
   };
 }
 

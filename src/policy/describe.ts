@@ -90,8 +90,13 @@ export function describeRule(rule: RuleDescription, keyHeader?: string): string[
     cost !== 1 && `A request costs ${cost === 'function' ? 'what the application says' : figure(cost)}.`,
     count !== 'all' && COUNTED[count],
     lockoutMs.length > 0 && `Going over locks a client out for ${lockoutMs.map(describeDuration).join(', then ')}.`,
-    rule.shadow ? 'A shadow: it refuses nothing.' : `While Redis is down, ${WITHOUT_STORE[rule.onStoreError]}.`,
+    rule.shadow && 'A shadow: it refuses nothing.',
   ].filter((sentence) => sentence !== false);
+}
+
+/** What a rule does while its shared store is down, in one sentence. A shadow has none, since it refuses nothing. */
+export function describeOutage({ shadow, onStoreError }: RuleDescription, storeName: string): string[] {
+  return shadow ? [] : [`While ${storeName} is down, ${WITHOUT_STORE[onStoreError]}.`];
 }
 
 function coverage({ methods, paths, except }: RuleDescription): string {

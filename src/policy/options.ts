@@ -1,5 +1,6 @@
 import { memoize } from '../common/cache.js';
 import { digest } from '../common/text.js';
+import type { CallerList } from '../http/identity/recognize.js';
 import { readCredential } from '../http/reader.js';
 import type { Caller, RuleOptions } from '../http/types.js';
 import type { Policy } from './policy.js';
@@ -33,8 +34,14 @@ function toRule({ key, ...rest }: PolicyFields['rules'][number]): RuleOptions {
 function toIdentify({ header: name = CALLERS_HEADER, keys }: NonNullable<PolicyFields['callers']>): Policy['identify'] {
   const byDigest = new Map(keys.map(({ id, tier, sha256 }): [string, Caller] => [sha256, { id, tier }]));
   const digestOf = memoize(16_384, digest);
-  return (_request, { header }) => {
+  const identify: Policy['identify'] = (_request, { header }) => {
     const key = readCredential(name, header(name));
     return key ? byDigest.get(digestOf(key)) : undefined;
   };
+  const findCaller: CallerList['findCaller'] = (text) => {
+    const withId = [...byDigest.values()].filter(({ id }) => String(id) === text);
+    // If a caller's keys have different tiers, its id does not say which applies.
+    return byDigest.get(digest(text)) ?? (withId.every(({ tier }) => tier === withId[0].tier) ? withId[0] : undefined);
+  };
+  return Object.assign(identify, { findCaller });
 }

@@ -68,8 +68,8 @@ test('two services on one Redis share a limit, and go on deciding without it', a
   expect(await check(one.url, { address: '203.0.113.8' })).toMatchObject({ allowed: true, degraded: true });
   expect(await send(`${one.adminUrl}/healthz`)).toMatchObject({ status: 200, json: { status: 'degraded' } });
   expect((await send(`${one.adminUrl}/metrics`)).text).toContain('api_rate_limit_store_up{store="redis"} 0');
-  const reset = await command(one.adminUrl, { action: 'reset', rule: '0/api', by: 'id', value: 'acme' });
-  expect(reset).toMatchObject({ status: 503, json: { message: 'The store cannot be reached.' } });
+  const reset = await command(one.adminUrl, { action: 'reset', query: 'acme' });
+  expect(reset).toMatchObject({ status: 503, json: { message: expect.stringContaining('Redis is unavailable') } });
 });
 
 test('SIGTERM writes what was admitted in an outage, or says that it could not', async () => {

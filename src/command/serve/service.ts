@@ -1,11 +1,12 @@
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import { Board } from '../../dashboard/board.js';
-import { boardHandler } from '../../dashboard/handler.js';
+import { pageHandler } from '../../dashboard/handler.js';
+import { LivePage } from '../../dashboard/live-page.js';
 import type { Engine } from '../../http/engine.js';
 import type { PlainRequest } from '../../http/plain-request.js';
 import { collectMetrics } from '../../metrics/prometheus/index.js';
 import { type AccessCheck, requireHost, requireToken } from '../../server/access.js';
 import { sendJson } from '../../server/exchange.js';
+import { storeProbe } from '../../server/store-probe.js';
 import type { Store } from '../../stores/store.js';
 import { answerCheck } from './check.js';
 import { loadEngine } from './engine.js';
@@ -93,7 +94,7 @@ function createMonitor(
   port: Port,
 ): { routes: Map<string, RouteHandler>; watch(engine: Engine<PlainRequest>): void } {
   const access = accessChecksOf(port);
-  const board = new Board();
+  const page = new LivePage();
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   const metrics: RouteHandler = async (_request, response) => {
@@ -102,13 +103,13 @@ function createMonitor(
   };
   return {
     routes: new Map([
-      ['/', boardHandler(board, access)],
+      ['/', pageHandler(page, access)],
       ['/metrics', restricted(access.data, metrics)],
       ['/healthz', restricted(access.page, health(store))],
     ]),
     // An old engine stays watched, so that its last requests are counted. Its listeners are collected along with it.
     watch(engine): void {
-      board.show([engine]);
+      page.show([engine]);
       collectMetrics(engine, { registry });
     },
   };
@@ -116,8 +117,9 @@ function createMonitor(
 
 /** 200 even while Redis is down: the service still decides, and a restart would lose its fallback's counts. */
 function health(store: Store): RouteHandler {
-  return (_request, response) => {
-    const { kind, up } = store.status();
+  const probe = storeProbe(store);
+  return async (_request, response) => {
+    const { kind, up } = await probe();
     sendJson(response, 200, { status: up ? 'ok' : 'degraded', store: kind });
   };
 }

@@ -1,7 +1,9 @@
-import type { Command } from '../protocol.js';
+import type { Answers, Command } from '../protocol.js';
 
 const TOKEN_ITEM = `headgate-token:${location.pathname}`;
 const TIMEOUT_MS = 10_000;
+/** Listing and changing blocks can read through a whole database. */
+const SLOW_TIMEOUT_MS = 120_000;
 
 /** The server wants a token, or another one. */
 export class TokenNeeded extends Error {}
@@ -11,16 +13,18 @@ export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN_ITEM, token);
 }
 
-/** Runs a command on the server. Rejects with the server's own words when that fails. */
-export async function ask<Answer>(command: Command): Promise<Answer> {
+/** Runs a command on the server. If that fails, it rejects with a message for the visitor. */
+export async function ask<Asked extends Command>(command: Asked): Promise<Answers[Asked['action']]> {
+  const isQuick = command.action === 'overview' || command.action === 'lookup';
   const response = await fetch(location.origin + location.pathname, {
     method: 'POST',
     headers: { 'Content-Type': 'application/json', 'Headgate-Token': sessionStorage.getItem(TOKEN_ITEM) ?? '' },
     body: JSON.stringify(command),
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  });
+    signal: AbortSignal.timeout(isQuick ? TIMEOUT_MS : SLOW_TIMEOUT_MS),
+  }).catch(() => Promise.reject(new Error('The server did not answer.')));
   if (response.status === 401) throw new TokenNeeded('Sign in again.');
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.message);
-  return answer;
+  // A proxy's error page is not JSON.
+  const answer = await response.json().catch(() => undefined);
+  if (response.ok && answer !== undefined) return answer;
+  throw new Error(answer?.message ?? `The server gave an unexpected answer, with status ${response.status}.`);
 }

@@ -67,6 +67,11 @@ export function addressKeyer(ipv6Prefix = DEFAULT_IPV6_PREFIX): (text: string | 
   return (text) => (text === undefined ? UNKNOWN_ADDRESS : (plainIPv4(text) ?? remembered(text)));
 }
 
+/** An IPv6 client is shown as its network. This gives an address in such a network, and leaves other text as it is. */
+export function addressIn(text: string): string {
+  return text.replace(/(:[\da-f]*)\/\d+$/i, '$1');
+}
+
 /** The dotted address, if `text` is IPv4 as a socket writes it. */
 export function plainIPv4(text: string): string | undefined {
   const dotted = text[0] === ':' && text.startsWith(MAPPED) ? text.slice(MAPPED.length) : text;

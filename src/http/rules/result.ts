@@ -1,5 +1,6 @@
 import type { Decision } from '../../limiter/decision.js';
 import type { LimiterDecision } from '../../limiter/limiter-decision.js';
+import type { Limit } from '../../limits/limit.js';
 import type { LazyContext } from '../request-context.js';
 import type { RulePart } from './part.js';
 import { type RuleClaim, routeOf } from './rule.js';
@@ -23,6 +24,8 @@ export interface RuleResult {
   readonly tier: string | undefined;
   /** A route pattern, or `'*'`. */
   readonly route: string;
+  /** The limits that applied, also where a function chose them. Empty if unlimited. */
+  readonly appliedLimits: readonly Limit[];
 }
 
 /** A rule's part, as applications see it. The route is looked up only if it is read. */
@@ -51,6 +54,10 @@ export class RulePartResult<Req, Res> implements RuleResult {
     this.tier = claim.tier.name;
     this.#context = context;
     this.#claim = claim;
+  }
+
+  get appliedLimits(): readonly Limit[] {
+    return this.#claim.limitSet.limits;
   }
 
   get route(): string {

@@ -40,7 +40,7 @@ export function htmlReport(report: Report, policyFile: string): string {
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Unwrapped-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${scriptHash}'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${scriptHash}'">
 <title>Headgate replay of ${text(basename(policyFile))}</title>
 <style>${STYLES}${OWN_STYLES}</style>
 <header class="top">
