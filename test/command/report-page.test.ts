@@ -1,16 +1,14 @@
-import { execFileSync } from 'node:child_process';
 import { pathToFileURL } from 'node:url';
-import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { save } from '../policy/files.js';
 import { line, lines, START } from '../replay/logs.js';
+import { startChromium } from '../support/chromium.js';
 import { headgate } from './command.js';
 
 const HOSTILE = `"'><img src=x onerror="document.title='owned'"></code></script><!--&lt ${'W'.repeat(100)}`;
 
 async function newPage(width) {
-  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  const browser = await chromium.launch({ executablePath, args: ['--host-resolver-rules=MAP * ~NOTFOUND'] });
+  const browser = await startChromium();
   onTestFinished(() => browser.close());
   return browser.newPage({ viewport: { width, height: 900 } });
 }

@@ -21,6 +21,8 @@ export async function startSentinel() {
     port: sentinel.port,
     primary,
     replica,
+    freeze: sentinel.freeze,
+    thaw: sentinel.thaw,
     /** Asks the Sentinel, since a replica drops its connections as it is promoted. */
     async failedOver() {
       const [, port] = (await sentinel.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name)) as string[];
