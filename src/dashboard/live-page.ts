@@ -76,8 +76,9 @@ export class LivePage {
   }
 
   #summarizeRule(rule: ShownRule): RuleSummary {
-    const { id, label, shadow, middleware } = rule;
+    const { id, label, shadow, heldSlots, middleware } = rule;
     const outage = isLocal(middleware.store) ? [] : describeOutage(rule, storeName(middleware.store));
-    return { id, name: label, shadow, sentences: [...describeRule(rule), ...outage], ...this.#activity.countsOf(id) };
+    const sentences = [...describeRule(rule), ...outage];
+    return { id, name: label, shadow, heldSlots, sentences, ...this.#activity.countsOf(id) };
   }
 }

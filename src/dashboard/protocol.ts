@@ -33,6 +33,8 @@ export interface RuleSummary extends DecisionCounts {
   /** What it covers and allows. */
   sentences: string[];
   shadow: boolean;
+  /** Under a limit on simultaneous requests: the slots that this process holds now. */
+  heldSlots?: number;
 }
 
 /** A client that this process has refused lately. */

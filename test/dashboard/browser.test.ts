@@ -153,7 +153,7 @@ test('in the service, it follows a Sentinel failover with no traffic', async () 
   await sees('#outages').toContain('Redis is down');
   await sees('.standing').toContain('Redis is down, so this is only what this process knows.');
   sentinel.thaw();
-  await eventually(sentinel.failedOver, 90_000);
+  await eventually(sentinel.failedOver, { timeoutMs: 90_000 });
   await sees('#tiles').toContain('Healthy');
   await sees('.standing').not.toContain('Redis is down');
   await sees('.standing').toContain('0 of 100 left');

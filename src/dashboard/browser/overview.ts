@@ -1,5 +1,5 @@
 import type { Overview, RefusedClient, RuleSummary, ShedSummary, StoreSummary } from '../protocol.js';
-import { listOf } from '../words.js';
+import { listOf, plural } from '../words.js';
 import { timeChart } from './chart.js';
 import { badge, bar, button, byId, clientName, clipped, count, element, notice, render, share } from './dom.js';
 
@@ -87,8 +87,9 @@ function clientRow({ client, rule: id, refused, request, address }: RefusedClien
 }
 
 function ruleRow(rule: RuleSummary): HTMLElement {
-  const { name, shadow, sentences, allowed, refused } = rule;
-  const title = element('div', 'title', element('h3', '', name), shadow && badge('shadow', 'Shadow'));
+  const { name, shadow, heldSlots, sentences, allowed, refused } = rule;
+  const slots = heldSlots !== undefined && badge('muted', `${plural(heldSlots, 'slot')} held now`);
+  const title = element('div', 'title', element('h3', '', name), shadow && badge('shadow', 'Shadow'), slots);
   const figures = element(
     'div',
     'figure',

@@ -2,10 +2,10 @@
 
 import { checkOptions } from '../../common/options.js';
 import { idClient, keyClient } from '../../http/identity/client-key.js';
-import { textOf, toText } from '../../limiter/input.js';
 import type { Recognition } from '../../http/identity/recognize.js';
 import type { Id, Nothing } from '../../http/types.js';
 import { isNothing } from '../../http/user-input.js';
+import { textOf, toText } from '../../limiter/input.js';
 import type { Limit } from '../../limits/limit.js';
 import { type LimitSpec, toLimits } from '../../limits/spec.js';
 import { HttpError } from '../../server/exchange.js';
