@@ -49,8 +49,8 @@ export class Activity {
     // Shedding is not the client's fault, so it is counted apart from refusals.
     if (shed !== undefined) {
       minute.shed[second % 60]++;
-      addCounts(minute.shedBy.byPriority, { [shed.priority]: 1 });
-      addCounts(minute.shedBy.byBottleneck, { [shed.bottleneck]: 1 });
+      add(minute.shedBy.byPriority, shed.priority, 1);
+      add(minute.shedBy.byBottleneck, shed.bottleneck, 1);
       return;
     }
     (decision.allowed ? minute.allowed : minute.refused)[second % 60]++;
@@ -117,7 +117,11 @@ export class Activity {
 }
 
 function addCounts(total: Record<string, number>, more: Readonly<Record<string, number>>): void {
-  for (const [name, count] of Object.entries(more)) total[name] = (total[name] ?? 0) + count;
+  for (const [name, count] of Object.entries(more)) add(total, name, count);
+}
+
+function add(counts: Record<string, number>, name: string, count: number): void {
+  counts[name] = (counts[name] ?? 0) + count;
 }
 
 function epochSecond(): number {

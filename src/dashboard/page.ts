@@ -42,8 +42,10 @@ export const PAGE = `<!doctype html>
       </label>
       <button class="primary">Look up</button>
     </form>
-    <div id="outcome" role="status"></div>
-    <div id="client"></div>
+    <div id="result" tabindex="-1">
+      <div id="outcome" role="status"></div>
+      <div id="client"></div>
+    </div>
   </section>
 
   <div id="tiles" class="tiles"></div>

@@ -15,7 +15,7 @@ import { useChromium } from './visitor.js';
 
 vi.setConfig({ testTimeout: 180_000 });
 
-const HOSTILE = `"'><img src=x onerror="document.title='owned'"></script>${'W'.repeat(90)}`;
+const HOSTILE = `"'><img src=x onerror="document.title='owned'"></script>${'W'.repeat(60)}`;
 const visit = useChromium();
 
 function storeOn(client) {
@@ -73,10 +73,10 @@ test('in an application, support finds a customer, frees it, and lifts the block
   await sees('#lookup .scope').toBe('Shared by all processes');
   // It acts on the client that it shows, whatever has been typed since.
   await page.getByLabel('Address, id or key').fill('bob');
-  await press('Reset all');
+  await press('Reset everywhere');
   await press('Cancel');
   expect(await request('acme')).toBe(429);
-  await press('Reset all');
+  await press('Reset everywhere');
   await confirm('Reset');
   await sees('.verdict').toMatch(/Acme Ltd\s+Allowed/);
   const download = await fetch(`${url}/export?id=acme`);
@@ -106,7 +106,7 @@ test('on a phone it fits, keeps hostile text as text, updates under a finger, an
   const { url, redis, request, otherProcess } = await application();
   await request(HOSTILE, 5);
   await otherProcess.block('daily', { id: HOSTILE }, '1d');
-  const { page, sees, press, signIn, violations, cutOff, errors } = await visit(`${url}/admin/limits/`, 390);
+  const { page, sees, press, signIn, confirm, violations, cutOff, errors } = await visit(`${url}/admin/limits/`, 390);
   await page.getByLabel('Admin token').waitFor();
   expect(await violations()).toEqual([]);
   await signIn();
@@ -114,6 +114,7 @@ test('on a phone it fits, keeps hostile text as text, updates under a finger, an
   const first = page.locator('#clients button').first();
   await first.click();
   await sees('.verdict h3').toBe(HOSTILE);
+  await first.focus();
   await first.hover();
   await request(HOSTILE);
   await sees('#clients li:first-child .figure').toBe('5');
@@ -124,11 +125,11 @@ test('on a phone it fits, keeps hostile text as text, updates under a finger, an
 
   expect(await cutOff()).toEqual([]);
   expect(await violations()).toEqual([]);
-  await press('Block all');
+  await press('Block everywhere');
   await sees('#confirm-title').toBe(`Block ${HOSTILE} under every rule?`);
   expect([...(await cutOff()), ...(await violations())]).toEqual([]);
   await redis.kill();
-  await page.getByRole('dialog').getByRole('button', { name: 'Block' }).click();
+  await confirm('Block');
   await sees('#outcome').toContain('The change was not completed. Redis is unavailable');
   await sees('#outages').toContain('Redis is down');
   expect(await violations()).toEqual([]);

@@ -137,6 +137,15 @@ describe('a change', () => {
     expect((await lookUp('acme')).rules[1]).toMatchObject({ verdict: 'allowed', usage: [{ used: 1 }] });
   });
 
+  test.each([127, 300])('lifts the listed block of an id of %i characters', async (length) => {
+    const { engine, run, request } = pageFor({ rules });
+    const id = 'x'.repeat(length);
+    await engine.block('b', id, '1h');
+    const [{ client, rule }] = (await run({ action: 'blocks' })).blocks;
+    await run({ action: 'unblock', query: client, rule });
+    expect(await request({ id })).toBe(true);
+  });
+
   test('says what a block will not stop', async () => {
     const { lookUp, run, request } = pageFor({ ...TIERED, exempt: { addresses: ['198.51.100.0/24'] } });
     const block = async (query) => (await run({ action: 'block', query, duration: '1h' })).sentences.join(' ');
@@ -172,6 +181,13 @@ test('addresses are found in any spelling, and those in `refuse` are refused', a
   }
   expect((await lookUp('2001:db8:1::/56')).verdict).toBe('unknown');
   expect((await lookUp('203.0.113.8')).verdict).toBe('allowed');
+});
+
+test('a shadow rule does not decide the verdict', async () => {
+  const { lookUp, request } = pageFor({ limit: '1/1h', shadow: true });
+  await request();
+  const summary = 'If this rule were enforced, its next request would be refused.';
+  expect(await lookUp(ADDRESS)).toMatchObject({ verdict: 'allowed', rules: [{ summary }] });
 });
 
 test('a typing mistake is not called allowed', async () => {

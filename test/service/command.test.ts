@@ -32,8 +32,11 @@ test('SIGHUP applies a new policy to the same counters, and keeps the old one if
   expect(await check(url)).toMatchObject({ limit: 10, remaining: 5 });
 
   expect((await send(`${adminUrl}/metrics`)).text).toContain('api_rate_limit_check_duration_seconds_count 3');
-  const { rules } = (await command(adminUrl, { action: 'state' })).json;
-  expect(rules[0]).toMatchObject({ allowed: 3, limits: ['10 in any hour', 'pro: 100 in any hour'] });
+  const { rules } = (await command(adminUrl, { action: 'overview' })).json;
+  expect(rules[0]).toMatchObject({
+    allowed: 3,
+    sentences: expect.arrayContaining(['Allows anyone else: 10 in any hour.']),
+  });
 });
 
 test('SIGTERM answers the request under way, takes no new connection, and exits with 0', async () => {

@@ -42,6 +42,6 @@ describe('behind nginx', () => {
     const { url, service } = await stack(nginx, { edit });
     const answers = await Promise.all(Array.from({ length: 20 }, () => send(`${url}/api/things`)));
     expect(answers.filter(({ status }) => status === 429)).toHaveLength(18);
-    expect((await command(service.adminUrl, { action: 'state' })).json).toMatchObject({ allowed: 2, refused: 0 });
+    expect((await command(service.adminUrl, { action: 'overview' })).json).toMatchObject({ allowed: 2, refused: 0 });
   });
 });

@@ -15,6 +15,7 @@ const USAGE_TONES: Record<LimitUsage['state'], string> = { within: 'allowed', sp
 let shownQuery: string | undefined;
 /** Numbers the look-ups, so that a slow answer never replaces a newer one. */
 let latestLookUp = 0;
+let isLookingUp = false;
 
 /** Shows a client, in place of the one before. */
 export function showClient(query: string): Promise<void> {
@@ -23,26 +24,34 @@ export function showClient(query: string): Promise<void> {
   shownQuery = query;
   byId<HTMLInputElement>('query').value = query;
   byId('lookup').scrollIntoView();
-  return refreshClient();
+  // Screen readers go on reading from here, and a phone puts its keyboard away.
+  byId('result').focus({ preventScroll: true });
+  return lookUp(query);
 }
 
-/** Brings the client on show up to date. If that fails, its old figures are taken away. */
-export async function refreshClient(): Promise<void> {
-  const query = shownQuery;
-  if (query === undefined) return;
-  const lookUp = ++latestLookUp;
+/** Brings the client on show up to date, unless that is already under way. */
+export function refreshClient(): void {
+  if (shownQuery !== undefined && !isLookingUp) void lookUp(shownQuery);
+}
+
+/** If it fails, the client's old figures are taken away. */
+async function lookUp(query: string): Promise<void> {
+  const number = ++latestLookUp;
+  isLookingUp = true;
   const contents = await ask({ action: 'lookup', query }).then(
     (report) => reportView(query, report),
     (error: Error) => [notice('refused', 'The look-up failed', error.message)],
   );
-  if (lookUp === latestLookUp) render(byId('client'), ...contents);
+  if (number !== latestLookUp) return;
+  isLookingUp = false;
+  render(byId('client'), ...contents);
 }
 
 /** Makes a change, and shows what it did above the client as it then stands. */
 export async function changeClient(change: ClientChange): Promise<void> {
   const outcome = await ask(change).then(
     ({ sentences }) => notice('allowed', 'Done', ...sentences),
-    (error: Error) => notice('refused', 'Not done', error.message),
+    (error: Error) => notice('refused', 'That did not work', error.message),
   );
   await showClient(change.query);
   if (shownQuery === change.query) render(byId('outcome'), outcome);
@@ -58,7 +67,7 @@ function reportView(query: string, { title, verdict, summary, notes, rules }: Cl
     ...notes.map((note) => element('p', 'hint', note)),
   );
   const standings = rules.map((rule) => standingRow(rule, { query, title, rule: rule.rule, ruleName: rule.name }));
-  const forAll = rules.length > 1 && actions(rules, { query, title }, ' all');
+  const forAll = rules.length > 1 && actions(rules, { query, title }, ' everywhere');
   return [element('div', 'verdict', text, forAll), element('ul', 'rows', ...standings)];
 }
 
@@ -66,11 +75,10 @@ function standingRow(rule: RuleStanding, target: Omit<Proposal, 'action'>): HTML
   const { name, shadow, verdict, summary, notes, usage } = rule;
   const label = shadow ? badge('shadow', 'Shadow') : badge(...VERDICTS[verdict]);
   const title = element('div', 'title', element('h4', '', name), label);
-  const sentence = element('p', '', shadow ? `If it were enforced: ${summary}` : summary);
   return element(
     'li',
     'standing',
-    element('div', '', title, sentence, element('p', 'hint', notes.join(' '))),
+    element('div', '', title, element('p', '', summary), element('p', 'hint', notes.join(' '))),
     element('div', '', ...usage.map(usageView)),
     actions([rule], target),
   );

@@ -22,7 +22,8 @@ function showView(signedIn: boolean): void {
 }
 
 async function refresh(): Promise<void> {
-  const [overview] = await Promise.all([ask({ action: 'overview' }), refreshClient()]);
+  refreshClient();
+  const overview = await ask({ action: 'overview' });
   if (isPaused) return;
   showView(true);
   showStatus('Live', 'allowed');

@@ -50,6 +50,7 @@ function drawTraffic({ timeline, shed }: Overview): void {
 
 /** Which processes the figures from these stores are for. */
 function scopeOf(stores: readonly StoreSummary[]): string {
+  if (stores.some(({ up }) => !up)) return 'Not shared while the store is down';
   if (stores.every(({ shared }) => shared)) return 'Shared by all processes';
   return stores.some(({ shared }) => shared) ? 'Shared, except for rules in memory' : 'This process only';
 }
@@ -61,8 +62,7 @@ function tile(label: string, value: string, tone: string, note: string, scope: s
 function shedTile({ total, byPriority, byBottleneck }: ShedSummary): HTMLElement {
   const priorities = listOf(Object.entries(byPriority).map(([priority, shed]) => `${count(shed)} ${priority}`));
   const causes = listOf(Object.keys(byBottleneck).map((bottleneck) => BOTTLENECKS[bottleneck]));
-  const note =
-    total === 0 ? 'The server is keeping up.' : `Turned away because of ${causes}. By priority: ${priorities}.`;
+  const note = total === 0 ? 'requests' : `Turned away because of ${causes}. By priority: ${priorities}.`;
   return tile('Shed under overload', count(total), total > 0 ? 'caution' : '', note, THIS_PROCESS);
 }
 
@@ -97,7 +97,8 @@ function ruleRow(rule: RuleSummary): HTMLElement {
     bar(toneOf(rule), refused, allowed + refused),
     element('span', 'hint', `of ${count(allowed + refused)}`),
   );
-  return element('li', 'row', element('div', '', title, element('p', 'muted', sentences.join(' '))), figures);
+  const lines = sentences.map((sentence) => element('p', 'muted', sentence));
+  return element('li', 'row rule', element('div', '', title, ...lines), figures);
 }
 
 function toneOf(rule: RuleSummary | undefined): string {

@@ -60,13 +60,14 @@ export interface Identity extends Pick<Recognition, 'listedIn' | 'hasCallers' | 
 /** Reads what was typed, and asks the application about it. */
 export async function toQuery(typed: string, findClient: FindClient | undefined): Promise<Query> {
   const exact = exactName(typed);
-  const text = exact?.kind === 'id' ? typed.slice('id:'.length) : typed;
-  const isReadable = exact === undefined || exact.kind === 'id';
+  const text = typed.replace(/^id:(?=.)/s, '');
+  const isReadable = exact === undefined || text !== typed;
   return { text, exact, found: findClient && isReadable ? await askApplication(findClient, text) : undefined };
 }
 
 function exactName(client: string): ClientName | undefined {
-  if (/^id:./s.test(client)) return { kind: 'id', client, isCertain: true };
+  // A very long id is stored, and so listed, as its digest.
+  if (/^id:.|^sha256:[\da-f]{64}$/s.test(client)) return { kind: 'id', client, isCertain: true };
   if (/^key:[\da-f]{32}$/.test(client)) return { kind: 'key', client, isCertain: true };
   return client.startsWith('preflight:') ? { kind: 'preflight', client, isCertain: true } : undefined;
 }

@@ -57,16 +57,22 @@ function standingOf(finding: RuleFinding, isKnown: boolean): RuleStanding {
   const active = usages.filter(({ isActive }) => isActive);
   // Of names that have used nothing, one is enough to show the limits.
   const shown = active.length > 0 ? active : usages.slice(0, lacksKey(finding) || !isKnown ? 0 : 1);
+  const { verdict, summary } = judgeRule(finding, shown);
   return {
     rule: rule.id,
     name: rule.label,
     shadow: rule.shadow,
-    ...judgeRule(finding, shown),
+    verdict,
+    summary: rule.shadow && verdict !== 'unknown' ? asShadow(verdict) : summary,
     notes: [...new Set([...shown.flatMap(basisOf), ...cautionsOf(finding)])],
     usage: shown.flatMap(describeUsage),
     changeable: usages.length > 0,
     hasBlock: usages.some(({ blockedMs }) => blockedMs > 0),
   };
+}
+
+function asShadow(verdict: Verdict): string {
+  return `If this rule were enforced, its next request would ${verdict === 'allowed' ? 'pass' : 'be refused'}.`;
 }
 
 function judgeRule(finding: RuleFinding, shown: readonly NameUsage[]): Judgement {
@@ -123,7 +129,7 @@ function cautionsOf(finding: RuleFinding): string[] {
   const { store } = rule.middleware;
   if (usages.length === 0) return [];
   return [
-    rule.shadow && 'This is a shadow rule: it only counts, and refuses nobody.',
+    rule.shadow && 'A shadow rule only counts, and refuses nobody.',
     rule.cost === 'function' && 'Requests differ in cost, so a large one can be refused while some is left.',
     mayLackRoutes(finding) && 'Each route is counted apart. Only the routes that this process has served are checked.',
     isLocal(store) && 'These counts are in this process only.',
