@@ -4,7 +4,7 @@ import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { Registry } from 'prom-client';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { plainEngine } from '../../src/http/plain-request.js';
-import { consumeAll, createLimiter, memoryStore } from '../../src/index.js';
+import { concurrency, consumeAll, createLimiter, memoryStore } from '../../src/index.js';
 import { instrument } from '../../src/metrics/opentelemetry/index.js';
 import { collectMetrics } from '../../src/metrics/prometheus/index.js';
 
@@ -45,7 +45,7 @@ describe('metrics', () => {
     ];
     const [engine, limiter] = [
       plainEngine({ name: 'api', rules, shed: { maxDelay: '1m' } }),
-      createLimiter({ name: 'jobs', limit: '1/1h' }),
+      createLimiter({ name: 'jobs', limit: ['1/1h', concurrency({ limit: 5 })] }),
     ];
     const { meterProvider, collect } = sdk();
     const registry = new Registry();
