@@ -38,7 +38,7 @@ export class LivePage {
     }
   }
 
-  /** Checks a `Command` and runs it. A wrong one throws a `HeadgateError`. */
+  /** Checks a `PageCommand` and runs it. A wrong one throws a `HeadgateError`. */
   async run(command: Record<string, unknown>): Promise<Answers[keyof Answers]> {
     const action = oneOf('action', command.action, ['overview', 'blocks', 'lookup', 'reset', 'unblock', 'block']);
     const rules = rulesOf(this.#middlewares);

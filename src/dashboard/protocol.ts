@@ -7,7 +7,7 @@ export type ClientChange = { query: string; rule?: string } & (
 );
 
 /** `query` is an address, an id or a key as a person knows it, or a client as events show it. */
-export type Command =
+export type PageCommand =
   { action: 'overview' } | { action: 'blocks' } | { action: 'lookup'; query: string } | ClientChange;
 
 /** The answer to each command. */
@@ -103,7 +103,7 @@ export interface BlockList {
 export type Verdict = 'allowed' | 'refused' | 'blocked' | 'unknown';
 
 /** A client's usage of one limit. */
-export interface LimitUsage {
+export interface UsageMeter {
   /** The limit in words, after the tier or route that it is for. */
   label: string;
   used: number;
@@ -123,7 +123,7 @@ export interface RuleStanding {
   summary: string;
   /** What the figures are based on, and what the page cannot know. */
   notes: string[];
-  usage: LimitUsage[];
+  usage: UsageMeter[];
   /** Whether a counter of the client's was found, so that it can be reset or blocked. */
   changeable: boolean;
   hasBlock: boolean;

@@ -63,7 +63,7 @@ export interface Controls<Req = never> {
   /** The middleware's name and rules, as data. */
   describe(): Description;
   /** What the options say about an address, an id or an API key. It is for the live page, and may change. */
-  recognize(text: string): Recognition;
+  recognize(text: string): Promise<Recognition>;
 }
 
 /** `handler`, with the controls of its engine. */

@@ -240,7 +240,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
     return shedding === undefined ? { name, rules } : { name, rules, shed: { maxDelayMs: shedding.maxDelayMs } };
   }
 
-  recognize(text: string): Recognition {
+  recognize(text: string): Promise<Recognition> {
     return this.#settings.recognize(text);
   }
 

@@ -54,7 +54,7 @@ export interface EngineSettings<Req, Res> extends ContextSettings<Req> {
   readonly shedding: Shedding<Req> | undefined;
   readonly isRefused: RequestTest<Req> | undefined;
   readonly isExempt: RequestTest<Req> | undefined;
-  readonly recognize: (text: string) => Recognition;
+  readonly recognize: (text: string) => Promise<Recognition>;
 }
 
 /** Does all the work that needs no request. Wrong options throw here. */

@@ -1,6 +1,6 @@
 import { memoize } from '../common/cache.js';
 import { digest } from '../common/text.js';
-import type { CallerList } from '../http/identity/recognize.js';
+import type { CallerFinder } from '../http/identity/recognize.js';
 import { readCredential } from '../http/reader.js';
 import type { Caller, RuleOptions } from '../http/types.js';
 import type { Policy } from './policy.js';
@@ -38,10 +38,10 @@ function toIdentify({ header: name = CALLERS_HEADER, keys }: NonNullable<PolicyF
     const key = readCredential(name, header(name));
     return key ? byDigest.get(digestOf(key)) : undefined;
   };
-  const findCaller: CallerList['findCaller'] = (text) => {
+  const findCaller: CallerFinder['findCaller'] = (text) => {
     const withId = [...byDigest.values()].filter(({ id }) => String(id) === text);
     // If a caller's keys have different tiers, its id does not say which applies.
     return byDigest.get(digest(text)) ?? (withId.every(({ tier }) => tier === withId[0].tier) ? withId[0] : undefined);
   };
-  return Object.assign(identify, { findCaller });
+  return Object.assign(identify, { source: 'policy', findCaller } satisfies CallerFinder);
 }

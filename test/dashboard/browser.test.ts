@@ -134,6 +134,10 @@ test('on a phone it fits, keeps hostile text as text, updates under a finger, an
   await sees('#outages').toContain('Redis is down');
   expect(await violations()).toEqual([]);
   expect([await page.locator('img').count(), await page.title(), errors]).toEqual([0, 'Headgate', []]);
+
+  // The check itself works: it finds a field with no label.
+  await page.evaluate(() => document.getElementById('lookup').append(document.createElement('input')));
+  expect(await violations()).toEqual(['light label: <input>', 'dark label: <input>']);
 });
 
 test('in the service, it follows a Sentinel failover with no traffic', async () => {

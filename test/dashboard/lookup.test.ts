@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { rateLimit } from '../../src/adapters/express/index.js';
+import { apiKeys, rateLimit } from '../../src/adapters/express/index.js';
 import { LivePage } from '../../src/dashboard/live-page.js';
 import { calendarQuota, memoryStore } from '../../src/index.js';
 import { loadPolicy } from '../../src/policy/index.js';
@@ -35,6 +35,13 @@ describe('the tier', () => {
     const { lookUp, request } = twoProcesses(TIERED, async (text) => text === 'Acme Ltd' && { ...ACME, name: text });
     await request(ACME, 20);
     expect(await lookUp('Acme Ltd')).toMatchObject({ title: 'Acme Ltd', verdict: 'refused', rules: [spent] });
+  });
+
+  test('comes from `apiKeys`, for an API key', async () => {
+    const identify = apiKeys({ lookup: async (key) => key === API_KEY && ACME });
+    const { lookUp, request } = twoProcesses({ ...TIERED, identify });
+    await request({ headers: { 'x-api-key': API_KEY } }, 20);
+    expect(await lookUp(API_KEY)).toMatchObject({ title: 'acme', rules: [spent] });
   });
 
   test('is otherwise that of the last request to this process', async () => {
@@ -154,6 +161,8 @@ describe('a change', () => {
     expect((await lookUp('bob')).rules).toMatchObject([{ verdict: 'allowed', hasBlock: true }]);
     expect(await request({ id: 'bob', tier: 'staff' })).toBe(true);
     expect(await block('198.51.100.1')).toContain('because it is exempt');
+    expect(await block('nobody')).toContain('blocked exactly as typed');
+    expect((await lookUp('nobody')).rules[0].notes.join()).toContain('the block does not stop it');
     expect(await block(ADDRESS)).toBe('Blocked for 1 hour under api.');
   });
 });
@@ -188,6 +197,12 @@ test('a shadow rule does not decide the verdict', async () => {
   await request();
   const summary = 'If this rule were enforced, its next request would be refused.';
   expect(await lookUp(ADDRESS)).toMatchObject({ verdict: 'allowed', rules: [{ summary }] });
+});
+
+test('a listed id is not taken for another customer that has the same name', async () => {
+  const { run, request } = pageFor({ limit: '9/1h' }, (text) => text === 'acme' && { id: 'other' });
+  await run({ action: 'block', query: 'id:acme', duration: '1h' });
+  expect([await request({ id: 'acme' }), await request({ id: 'other' })]).toEqual([false, true]);
 });
 
 test('a typing mistake is not called allowed', async () => {

@@ -1,4 +1,4 @@
-import type { Answers, Command } from '../protocol.js';
+import type { Answers, PageCommand } from '../protocol.js';
 
 const TOKEN_ITEM = `headgate-token:${location.pathname}`;
 const TIMEOUT_MS = 10_000;
@@ -14,7 +14,7 @@ export function keepToken(token: string): void {
 }
 
 /** Runs a command on the server. If that fails, it rejects with a message for the visitor. */
-export async function ask<Asked extends Command>(command: Asked): Promise<Answers[Asked['action']]> {
+export async function ask<Asked extends PageCommand>(command: Asked): Promise<Answers[Asked['action']]> {
   const isQuick = command.action === 'overview' || command.action === 'lookup';
   const response = await fetch(location.origin + location.pathname, {
     method: 'POST',

@@ -1,7 +1,7 @@
 import uPlot from 'uplot';
 
 /** One line of a chart. */
-export interface Line {
+export interface ChartLine {
   label: string;
   /** A CSS variable that holds a six-digit hexadecimal colour, such as `--allowed`. */
   color: string;
@@ -15,7 +15,7 @@ const compact = new Intl.NumberFormat('en', { notation: 'compact' });
 /** Puts a chart of counts over time in `element`. Returns the function that draws `[epochSeconds, ...lines]`. */
 export function timeChart(
   element: HTMLElement,
-  lines: readonly Line[],
+  lines: readonly ChartLine[],
   { utc = false } = {},
 ): (columns: uPlot.AlignedData) => void {
   const paint = (variable: string, alpha = ''): (() => string) => {

@@ -1,4 +1,4 @@
-import type { ClientChange, ClientReport, LimitUsage, RuleStanding, Verdict } from '../protocol.js';
+import type { ClientChange, ClientReport, RuleStanding, UsageMeter, Verdict } from '../protocol.js';
 import { ask } from './api.js';
 import { type Proposal, VERBS } from './confirm.js';
 import { badge, bar, button, byId, count, element, notice, render } from './dom.js';
@@ -9,7 +9,7 @@ const VERDICTS: Record<Verdict, [tone: string, text: string]> = {
   blocked: ['refused', 'Blocked'],
   unknown: ['caution', 'Not known'],
 };
-const USAGE_TONES: Record<LimitUsage['state'], string> = { within: 'allowed', spent: 'refused', overage: 'caution' };
+const USAGE_TONES: Record<UsageMeter['state'], string> = { within: 'allowed', spent: 'refused', overage: 'caution' };
 
 /** The query whose client is on show. What has been typed since does not change it. */
 let shownQuery: string | undefined;
@@ -84,7 +84,7 @@ function standingRow(rule: RuleStanding, target: Omit<Proposal, 'action'>): HTML
   );
 }
 
-function usageView({ label, used, limit, detail, state }: LimitUsage): HTMLElement {
+function usageView({ label, used, limit, detail, state }: UsageMeter): HTMLElement {
   return element(
     'div',
     'usage',

@@ -17,6 +17,8 @@ type Findings = readonly RuleFinding[];
 type Remark = [applies: (finding: RuleFinding) => boolean, sentence: (ruleNames: string) => string];
 
 const isFound = ({ usages }: RuleFinding): boolean => usages.length > 0;
+const isOnlyGuessed = ({ usages }: RuleFinding): boolean =>
+  usages.length > 0 && usages.every(({ name, isActive }) => !name.isCertain && !isActive);
 const hasUnknownLimit = ({ usages }: RuleFinding): boolean => usages.some(({ limitBasis }) => limitBasis === 'unknown');
 const mayBeUnlimited = ({ usages }: RuleFinding): boolean =>
   usages.some(({ measurements }) => measurements.some(({ limits }) => limits.length === 0));
@@ -46,6 +48,7 @@ export async function block(findings: Findings, duration: string): Promise<Chang
     [({ identity }) => identity.listedIn === 'exempt', notStopped('this address, because it is exempt')],
     [({ rule }) => rule.shadow, notStopped('anything, because a shadow rule only counts')],
     [(finding) => isFound(finding) && lacksKey(finding), notStopped('requests that are counted by another key')],
+    [isOnlyGuessed, (names) => `Nobody was known by this text under ${names}, so it was blocked exactly as typed.`],
     [mayLackRoutes, notStopped('requests to routes that this process has not served yet')],
     NOT_FOUND,
   ]);

@@ -1,6 +1,7 @@
 // The first step of a look-up: who the typed text can be. The store is not asked here.
 
 import { checkOptions } from '../../common/options.js';
+import type { Controls } from '../../http/controls.js';
 import { idClient, keyClient } from '../../http/identity/client-key.js';
 import type { Recognition } from '../../http/identity/recognize.js';
 import type { Id, Nothing } from '../../http/types.js';
@@ -28,13 +29,14 @@ export interface FoundClient {
 /** Finds a client by what was typed on the page, or gives nothing. It may be async. */
 export type FindClient = (text: string) => FoundClient | Nothing | PromiseLike<FoundClient | Nothing>;
 
-/** What was typed, and what the application says about it. */
-export interface Query {
+/** What was typed, and what the application and each middleware say about it. */
+export interface ClientQuery {
   /** The text without the `id:` that events put before an id. */
   readonly text: string;
   /** Set if the text is a client as events show it. It then names only that client. */
   readonly exact: ClientName | undefined;
   readonly found: FoundClient | undefined;
+  readonly recognitions: ReadonlyMap<Controls, Recognition>;
 }
 
 /** One name that a client may be counted under. */
@@ -57,12 +59,21 @@ export interface Identity extends Pick<Recognition, 'listedIn' | 'hasCallers' | 
   readonly limits: readonly Limit[] | undefined;
 }
 
-/** Reads what was typed, and asks the application about it. */
-export async function toQuery(typed: string, findClient: FindClient | undefined): Promise<Query> {
+/** Reads what was typed, and asks the application and each middleware about it. */
+export async function toQuery(
+  typed: string,
+  rules: readonly ShownRule[],
+  findClient: FindClient | undefined,
+): Promise<ClientQuery> {
   const exact = exactName(typed);
   const text = typed.replace(/^id:(?=.)/s, '');
   const isReadable = exact === undefined || text !== typed;
-  return { text, exact, found: findClient && isReadable ? await askApplication(findClient, text) : undefined };
+  const found = findClient && isReadable ? await askApplication(findClient, text) : undefined;
+  const recognitions = new Map<Controls, Recognition>();
+  for (const { middleware } of rules) {
+    if (!recognitions.has(middleware)) recognitions.set(middleware, await middleware.recognize(text));
+  }
+  return { text, exact, found, recognitions };
 }
 
 function exactName(client: string): ClientName | undefined {
@@ -86,11 +97,14 @@ async function askApplication(findClient: FindClient, text: string): Promise<Fou
 }
 
 /** Who a query is to a rule, by what the application says and what the middleware's options say. */
-export function identityUnder(rule: ShownRule, query: Query): Identity {
+export function identityUnder(rule: ShownRule, query: ClientQuery): Identity {
   const { text, exact } = query;
-  // An exact id is not to be replaced by another customer that the application found by the same text.
-  const found = exact && query.found?.id !== undefined && textOf(query.found.id) !== text ? undefined : query.found;
-  const { address, caller, listedIn, hasCallers, hasOwnRoutes } = rule.middleware.recognize(text);
+  const recognition = query.recognitions.get(rule.middleware) as Recognition;
+  const { address, listedIn, hasCallers, hasOwnRoutes } = recognition;
+  // An exact id must not be replaced by another customer that was found by the same text.
+  const isOther = (id: Id | undefined): boolean => exact !== undefined && id !== undefined && textOf(id) !== text;
+  const found = isOther(query.found?.id) ? undefined : query.found;
+  const caller = isOther(recognition.caller?.id) ? undefined : recognition.caller;
   const id = found?.id ?? caller?.id;
   const key = entryOf(found?.keys, rule.name);
   const limits = entryOf(found?.limits, rule.name);
@@ -102,7 +116,7 @@ export function identityUnder(rule: ShownRule, query: Query): Identity {
   else names.push({ kind: 'id', client: idClient(toText("findClient's id", id ?? text)), isCertain: id !== undefined });
   if (exact === undefined && address !== undefined) names.push({ kind: 'address', client: address, isCertain: true });
 
-  let tier: Identity['tier'] = caller && { name: textOf(caller.tier), source: 'policy' };
+  let tier: Identity['tier'] = caller && { name: textOf(caller.tier), source: caller.source };
   if (found?.id !== undefined || found?.tier !== undefined) tier = { name: textOf(found.tier), source: 'application' };
   return {
     title: textOf(found?.name) ?? textOf(id) ?? (exact ? undefined : address),

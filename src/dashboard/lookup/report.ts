@@ -113,13 +113,15 @@ function judgeName({ measurements, blockedMs, tierBasis, limitBasis, degraded }:
 }
 
 /** What a name's figures are based on. */
-function basisOf({ name, measurements, tierBasis, limitBasis }: NameUsage): string[] {
+function basisOf({ name, measurements, tierBasis, limitBasis, blockedMs }: NameUsage): string[] {
   const tier = measurements.at(0)?.tier;
+  const mayBeUnlimited = tierBasis === 'unknown' && measurements.some(({ limits }) => limits.length === 0);
   return [
     `Counted by ${COUNTED_BY[name.kind]}.`,
     SOURCES[tierBasis] &&
       `${tier === undefined ? 'No tier of this rule applies' : `Tier ${tier}`}, ${SOURCES[tierBasis]}.`,
     SOURCES[limitBasis] && `The limit is ${SOURCES[limitBasis]}.`,
+    mayBeUnlimited && blockedMs > 0 && 'Its tier is not known here. If that is unlimited, the block does not stop it.',
     measurements.some(({ limits }) => limits.some(({ soft }) => soft)) && 'A soft limit never refuses.',
   ].filter((note) => typeof note === 'string');
 }

@@ -29,7 +29,7 @@ export async function search(
   sightings: Sightings,
   findClient: FindClient | undefined,
 ): Promise<SearchResult> {
-  const query = await toQuery(typed, findClient);
+  const query = await toQuery(typed, rules, findClient);
   const tried = await Promise.all(
     rules.map(async (rule) => {
       const identity = identityUnder(rule, query);

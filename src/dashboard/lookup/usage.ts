@@ -1,12 +1,12 @@
 import type { LimitStatus } from '../../limiter/decision.js';
 import type { Limit } from '../../limits/limit.js';
 import { describeLimit, figure } from '../../policy/describe.js';
-import type { LimitUsage } from '../protocol.js';
+import type { UsageMeter } from '../protocol.js';
 import { describeWait } from '../words.js';
 import { hasUsage, type Measurement, type NameUsage } from './counters.js';
 
 /** A name's usage of each limit, for the page. Of a rule's many routes, only those in use are shown. */
-export function describeUsage({ measurements, tierBasis, blockedMs }: NameUsage): LimitUsage[] {
+export function describeUsage({ measurements, tierBasis, blockedMs }: NameUsage): UsageMeter[] {
   const isShown = (each: Measurement): boolean => {
     const ofTier = measurements.filter(({ tier }) => tier === each.tier);
     return each.decision.reason !== 'store-error' && (ofTier.some(hasUsage) ? hasUsage(each) : each === ofTier[0]);
@@ -24,7 +24,7 @@ export function describeUsage({ measurements, tierBasis, blockedMs }: NameUsage)
   });
 }
 
-function stateOf({ used, limit, soft }: LimitStatus): LimitUsage['state'] {
+function stateOf({ used, limit, soft }: LimitStatus): UsageMeter['state'] {
   if (soft) return used > limit ? 'overage' : 'within';
   return used >= limit ? 'spent' : 'within';
 }

@@ -11,6 +11,7 @@ import { readCredential } from '../reader.js';
 import type { Caller, Nothing, RequestContext } from '../types.js';
 import { toHeaderName } from '../user-input.js';
 import { keyClient } from './client-key.js';
+import type { CallerFinder } from './recognize.js';
 
 /** Options of {@link apiKeys}. */
 export interface ApiKeysOptions {
@@ -55,7 +56,7 @@ export function apiKeys(
     return caller;
   }
 
-  return (_request, context) => {
+  function identify(_request: unknown, context: RequestContext): MaybePromise<Caller | Nothing> {
     const key = readCredential(name, context.header(name));
     if (!key) return undefined;
     const digest = keyClient(key);
@@ -67,5 +68,7 @@ export function apiKeys(
     const finding = find(key, digest, miss).finally(() => inFlight.delete(digest));
     inFlight.set(digest, finding);
     return finding;
-  };
+  }
+
+  return Object.assign(identify, { source: 'application', findCaller: (key) => lookup(key) } satisfies CallerFinder);
 }
