@@ -136,7 +136,10 @@ function belongTo({ base }: Family, limits: readonly Limit[]): boolean {
 /** A small integer that is seldom the same for limits of different sizes. Of sets with one hash, the first is kept. */
 function hashOf(limits: readonly Limit[]): number {
   let hash = 0;
-  for (const { size, soft } of limits) hash = (hash * 31 + (soft ? ~size : size)) & 0xffffff;
+  for (let index = 0; index < limits.length; index++) {
+    const { size, soft } = limits[index];
+    hash = (hash * 31 + (soft ? ~size : size)) & 0xffffff;
+  }
   return hash;
 }
 

@@ -125,6 +125,7 @@ export function areEqual(limits: readonly Limit[], others: readonly Limit[]): bo
   for (let index = 0; index < limits.length; index++) {
     const one = limits[index];
     const other = others[index];
+    if (one === other) continue;
     if (one.size !== other.size || one.family !== other.family || one.soft !== other.soft) return false;
     if (anchorOf(one) !== anchorOf(other)) return false;
   }

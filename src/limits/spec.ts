@@ -24,9 +24,8 @@ export function readLimits(spec: unknown, option: string): Limit[] {
   if (spec.length === 0 || spec.length > MAX_LIMITS) {
     throw invalid('INVALID_LIMIT', option, spec, `Pass 1 to ${MAX_LIMITS} limits, or 'unlimited'.`);
   }
-  const specs = spec.includes('unlimited') ? spec.filter((each) => each !== 'unlimited') : spec;
-  const limits = new Array<Limit>(specs.length);
-  for (let index = 0; index < specs.length; index++) limits[index] = toLimit(specs[index], option);
+  const limits: Limit[] = [];
+  for (const each of spec) if (each !== 'unlimited') limits.push(toLimit(each, option));
   return limits;
 }
 

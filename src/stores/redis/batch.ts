@@ -31,11 +31,16 @@ export function encode(
   const { limitSets, values, validFrom = false, validUntil = false } = runs;
   const firstRun = HEADER.limitSets + limitSets.length;
   const header = `${time ?? false},${sequence},${deadline},${withPenalties},${validFrom},${validUntil},${firstRun}`;
-  const args = [calls.length === 0 ? `[${header}]` : `[${header},${limitSets},${values}]`];
+  const args = [calls.length === 0 ? `[${header}]` : `[${header},${listOf(limitSets)},${listOf(values)}]`];
 
   const { keys, uses, slotIds } = keysOf(calls, keyspace, withPenalties);
   if (uses.length > keys.length) args.push(`[${uses}]`);
   if (slotIds !== undefined) args.push(...(args.length === 1 ? ['false'] : []), `[${slotIds}]`);
   keys.push(keyspace.receiptOf(batch.sender));
   return { script: runs.script, keys, args };
+}
+
+/** Finite numbers and booleans, with commas between them. `join` is slower, since it makes a string of each. */
+function listOf(values: readonly (number | boolean)[]): string {
+  return JSON.stringify(values).slice(1, -1);
 }
