@@ -61,6 +61,8 @@ export function limitSetCache(options: LimitSetOptions): LimitSetFor {
   const byRate = new Cache<BoundLimitSet>(MAX_RATES);
   const families = new Cache<Family>(MAX_FAMILIES);
   const longFamilies = new Cache<Family>(MAX_LONG_FAMILIES);
+  /** The kept sets of one built limit, by that very object. */
+  const byLimit = new WeakMap<object, BoundLimitSet>();
   let latest: Family | undefined;
 
   function make(limits: Limit[], base: BoundLimitSet | undefined): BoundLimitSet {
@@ -116,7 +118,14 @@ export function limitSetCache(options: LimitSetOptions): LimitSetFor {
   }
 
   return (spec, option = 'limit') => {
-    if (typeof spec !== 'string') return limitSetOf(spec, option);
+    if (typeof spec !== 'string') {
+      const known = byLimit.get(spec as object);
+      if (known !== undefined) return known;
+      const limitSet = limitSetOf(spec, option);
+      if (limitSet.base === undefined && limitSet.limits.includes(spec as Limit))
+        byLimit.set(limitSet.limits[0], limitSet);
+      return limitSet;
+    }
     let limitSet = byRate.get(spec);
     if (limitSet === undefined) {
       limitSet = limitSetOf(spec, option);

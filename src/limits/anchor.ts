@@ -30,8 +30,9 @@ function wallTimeOf(instant: number | undefined, zone: TimeZone): number {
 function parse(text: string, zone: TimeZone): number {
   if (!ISO.test(text)) return Number.NaN;
   const month = (twoDigits(text, 0) * 100 + twoDigits(text, 2) - 1970) * 12 + twoDigits(text, 5) - 1;
-  const day = firstDayOf(month) + twoDigits(text, 8) - 1;
-  if (day < firstDayOf(month) || day >= firstDayOf(month + 1)) return Number.NaN;
+  const dayOfMonth = twoDigits(text, 8);
+  const day = firstDayOf(month) + dayOfMonth - 1;
+  if (dayOfMonth === 0 || (dayOfMonth > 28 && day >= firstDayOf(month + 1))) return Number.NaN;
   if (text.length === 10) return day * DAY_MS;
 
   let time = day * DAY_MS + (twoDigits(text, 11) * 60 + twoDigits(text, 14)) * MINUTE_MS;

@@ -41,7 +41,11 @@ test.each([
 );
 
 test.each([
-  '2027-02-30',
+  '2027-02-29',
+  '2027-04-31',
+  '2027-01-00',
+  '2027-13-01',
+  '2027-01-15T10:60',
   '2027-01-15T25:00',
   '01/02/2027',
   '15',
@@ -54,6 +58,20 @@ test.each([
 ])('%j is no anchor', (anchor) =>
   expect(() => calendarQuota({ limit: 1, per: 'month', anchor })).toThrow(/^anchor cannot be .*ISO string/),
 );
+
+test('an ISO string means the instant that Date.parse gives', () => {
+  const date = fc.date({ min: new Date('1901-01-01'), max: new Date('2998-01-01'), noInvalidDate: true });
+  const offset = fc.constantFrom('Z', '+00:00', '-03:30', '+1245', '+14:00');
+  const digits = fc.constantFrom(16, 19, 21, 22, 23, 26);
+  const anchorMsOf = (anchor) => calendarQuota({ limit: 1, per: 'month', anchor }).anchorMs;
+  fc.assert(
+    fc.property(fc.noBias(date), digits, offset, (date, digits, offset) => {
+      const text = date.toISOString().replace('Z', '987').slice(0, digits) + offset;
+      expect(anchorMsOf(text)).toBe(Date.parse(text));
+    }),
+    { numRuns: 2000 },
+  );
+});
 
 test('periods agree with Temporal, on month ends, leap years and daylight saving', () => {
   const between = (min, max) => fc.noBias(fc.integer({ min, max }));

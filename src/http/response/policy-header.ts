@@ -29,14 +29,13 @@ export class PolicyHeader {
 
   /** This header for a limit set whose base it describes. */
   withSizesOf({ limits }: BoundLimitSet): PolicyHeader {
-    return this.#withSizes(limits.map(({ size }) => `${size}`));
+    return this.#withSizes(limits);
   }
 
   /** The header that lists these limits, and then those of `other`. */
   concat(other: PolicyHeader): PolicyHeader {
     if (this.base !== undefined || other.base !== undefined) {
-      const sizes = [...this.policies, ...other.policies].map(({ size }) => size);
-      return (this.base ?? this).concat(other.base ?? other).#withSizes(sizes);
+      return (this.base ?? this).concat(other.base ?? other).#withSizes(this.policies.concat(other.policies));
     }
     this.#combinations ??= new WeakMap();
     let combined = this.#combinations.get(other);
@@ -58,11 +57,11 @@ export class PolicyHeader {
     return this.#texts[bindingIndex];
   }
 
-  #withSizes(sizes: readonly string[]): PolicyHeader {
+  #withSizes(sized: readonly { readonly size: number | string }[]): PolicyHeader {
     const policies = this.policies.map(({ name, quoted, windowSeconds }, index) => ({
       name,
       quoted,
-      size: sizes[index],
+      size: `${sized[index].size}`,
       windowSeconds,
     }));
     return new PolicyHeader(policies, this);
