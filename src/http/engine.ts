@@ -18,7 +18,7 @@ import type { Reader } from './reader.js';
 import { LazyContext } from './request-context.js';
 import { RequestDecision } from './request-decision.js';
 import { HUNG_UP, NO_RULE, type Rejection } from './response/refusal.js';
-import { type Description, describeRule } from './rules/describe.js';
+import { type Description, descriptionOf } from './rules/describe.js';
 import type { RulePart } from './rules/part.js';
 import type { Rule, RuleClaim } from './rules/rule.js';
 import { RuleSet } from './rules/rule-set.js';
@@ -236,7 +236,7 @@ export class Engine<Req, Res = unknown> implements Controls<Req> {
   describe(): Description {
     const { name, shedding } = this.#settings;
     const held = this.store.heldSlots();
-    const rules = [...this.#rules.values()].map((rule) => describeRule(rule, held.get(rule.storedName)));
+    const rules = [...this.#rules.values()].map((rule) => descriptionOf(rule, held.get(rule.storedName)));
     return shedding === undefined ? { name, rules } : { name, rules, shed: { maxDelayMs: shedding.maxDelayMs } };
   }
 

@@ -38,6 +38,9 @@ test('the page draws its chart, loads nothing else, and keeps hostile text as te
   await page.locator('.u-over').hover({ position: { x: 0.4, y: 50 } });
   await expect.poll(() => texts('.u-value')).toEqual(['2025-01-29 00:00:00', '3', '5']);
   expect(events).toEqual([pathToFileURL(file).href]);
+
+  // Even a script that got into the page would not run.
+  await expect(page.addScriptTag({ content: "document.title = 'owned'" })).rejects.toThrow('Content Security Policy');
 });
 
 test('a report of one second fits a phone, explains its shadow totals, and has a time axis of seconds', async () => {

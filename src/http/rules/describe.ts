@@ -43,7 +43,7 @@ function describeLimits<Req>(tier: Tier<Req>): LimitsDescription {
 }
 
 /** Describes a rule. */
-export function describeRule<Req, Res>(rule: Rule<Req, Res>, heldSlots: number | undefined): RuleDescription {
+export function descriptionOf<Req, Res>(rule: Rule<Req, Res>, heldSlots: number | undefined): RuleDescription {
   const { name, scope, cost = 1, per, count, lockoutMs, shadow } = rule;
   return {
     name,
