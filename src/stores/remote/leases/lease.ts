@@ -8,6 +8,9 @@ export class Lease {
   /** Until when units may be spent, on the clock of `askedAt`. */
   readonly endsAt: number;
   #isOpen = true;
+  /** What each call reads of the grant. With many keys, reaching it through `results` was a quarter of a call's time. */
+  readonly #grantedAt: number;
+  readonly #figures: readonly number[];
 
   /**
    * `claims` and `results` are the store's grant, with one of each for each limit. `left` of the units in it may be
@@ -24,6 +27,8 @@ export class Lease {
     const spansMs = terms.parts.map(({ algorithm }, index) =>
       algorithm.leaseMs(results[index].limits[0].resetAfterMs, left),
     );
+    this.#grantedAt = results[0].at;
+    this.#figures = results.flatMap(({ limits }) => [limits[0].limit, limits[0].remaining, limits[0].resetAfterMs]);
     // The store rounds its time down to a millisecond.
     this.endsAt = askedAt + Math.min(terms.durationMs, ...spansMs) - 1;
   }
@@ -32,13 +37,14 @@ export class Lease {
   spend(claim: Claim, now: number): StoreResult {
     this.left -= claim.cost;
     const ageMs = Math.floor(now - this.askedAt);
-    const limits = this.results.map(({ limits: [granted] }) => ({
-      limit: granted.limit,
-      remaining: granted.remaining + this.left,
-      resetAfterMs: granted.resetAfterMs - ageMs,
+    const figures = this.#figures;
+    const limits = claim.limitSet.limits.map((_, index) => ({
+      limit: figures[3 * index],
+      remaining: figures[3 * index + 1] + this.left,
+      resetAfterMs: figures[3 * index + 2] - ageMs,
       retryAfterMs: 0,
     }));
-    return new LeasedResult(this, claim, this.results[0].at + ageMs, limits);
+    return new LeasedResult(this, claim, this.#grantedAt + ageMs, limits);
   }
 
   /** Changes the cost of a claim that was admitted from this lease. */
