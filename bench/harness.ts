@@ -28,7 +28,7 @@ export interface Subject {
 }
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
-const ROUND_MS = Number(process.env.BENCH_ROUND_MS ?? 300);
+const ROUND_MS = Number(process.env.BENCH_ROUND_MS ?? 200);
 
 export function median(values: readonly number[]): number {
   return percentile(values, 0.5);

@@ -10,7 +10,7 @@ const setUp: Entry['setUp'] = (store) => {
 
 function leased(traffic: Traffic, inFlight: number, atLeast: number): Case {
   const name = `leased, ${describe(traffic)}`;
-  return contest({ name, wide: false, inFlight, traffic, stretch: 6, entries: [{ work: name, setUp, atLeast }] });
+  return contest({ name, wide: false, inFlight, traffic, stretch: 9, entries: [{ work: name, setUp, atLeast }] });
 }
 
 export default [
