@@ -5,7 +5,7 @@ import { slidingWindow, slidingWindowLog } from '../../src/index.js';
 import { DAILY } from './algorithms.js';
 import { DAY, KINDS, REDIS_KINDS, START, useStores } from './stores.js';
 
-const { scene, redis, url } = useStores();
+const { scene, redis, countKeys, url } = useStores();
 
 describe('four processes racing on one key', () => {
   let racers = [];
@@ -60,7 +60,7 @@ describe("a decision's cost does not grow with the limit or the cost", () => {
     const hits = await Promise.all(calls);
     const consume = (fields) => async () => expect(await limiter.consume('k', { cost: 50_000 })).toMatchObject(fields);
     expect(await commandsFor(consume({ allowed: true, remaining: 0 }))).toBeLessThan(12);
-    const [key] = await redis().keys(`${prefix}*`);
+    const [key] = await countKeys(prefix);
     expect(await redis().zcard(key)).toBe(100_001);
     // Finding the wait is a bisection: 17 steps.
     expect(await commandsFor(consume({ allowed: false, retryAfterMs: DAY - 50_001 }))).toBeLessThan(40);
@@ -91,7 +91,7 @@ describe("a decision's cost does not grow with the limit or the cost", () => {
     const calls = [];
     for (; time.now < START + 3000; time.now++) calls.push(limiter.consume('k', { cost: 50_000 }));
     expect((await Promise.all(calls)).every(({ allowed }) => allowed)).toBe(true);
-    const bytes = kind === 'memory' ? store.usedBytes() : redis().strlen((await redis().keys(`${prefix}*`))[0]);
+    const bytes = kind === 'memory' ? store.usedBytes() : redis().strlen((await countKeys(prefix))[0]);
     expect(await bytes).toBeLessThan(4000);
   });
 });

@@ -48,7 +48,14 @@ export function useStores() {
     return { time, store, prefix, limiterOf: (limit, name = 'api') => createLimiter({ name, store, limit }) };
   }
 
-  return { open, scene, newPrefix, redis: () => started.redis.redis, url: () => started.redis.url };
+  const redis = () => started.redis.redis;
+
+  /** The keys in Redis that hold counts. The senders' receipts are beside them, and have a life of their own. */
+  async function countKeys(prefix) {
+    return (await redis().keys(`${prefix}*`)).filter((key) => !key.startsWith(`${prefix}v1:receipt:`));
+  }
+
+  return { open, scene, newPrefix, redis, countKeys, url: () => started.redis.url };
 }
 
 /** How many of `calls` calls, made one after another, are admitted. */

@@ -5,18 +5,13 @@ import { eventually } from '../support/process.js';
 import { DAILY } from './algorithms.js';
 import { admitted, DAY, HOUR, REDIS_KINDS, SECOND, useStores } from './stores.js';
 
-const { open, scene, newPrefix, redis } = useStores();
+const { open, scene, newPrefix, redis, countKeys } = useStores();
 
 afterEach(() => vi.useRealTimers());
 
 async function redisNow() {
   const [seconds, micros] = await redis().time();
   return seconds * 1000 + Math.floor(micros / 1000);
-}
-
-/** The keys that hold counts. A process's receipts are beside them, and have a life of their own. */
-async function countKeys(prefix) {
-  return (await redis().keys(`${prefix}*`)).filter((key) => !key.startsWith(`${prefix}v1:receipt:`));
 }
 
 /** A zone where it is now about noon, so that no test meets midnight, and the end of its day. */
