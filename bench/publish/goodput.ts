@@ -12,8 +12,8 @@ type Step = [load: number, percents: string[]];
 export function goodputChart(grid: Table): string {
   const panels = new Map<string, Step[]>();
   for (const [work, ...percents] of grid.lines) {
-    const [, title, load] = /^(.*), ([\d.]+)× capacity$/.exec(work) ?? [];
-    panels.set(title, [...(panels.get(title) ?? []), [Number(load), percents]]);
+    const [, title, load] = /^(.*), ([\d.]+)× capacity, goodput$/.exec(work) ?? [];
+    if (title !== undefined) panels.set(title, [...(panels.get(title) ?? []), [Number(load), percents]]);
   }
   const shedders = grid.head.slice(1);
   const width = COLUMNS * PANEL_WIDTH + 25;

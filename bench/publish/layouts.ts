@@ -60,10 +60,11 @@ export const GRIDS: Readonly<Record<string, Grid | undefined>> = {
   },
 
   overload: {
-    head: ['Answered within a second, as a share of capacity', 'Headgate'],
+    head: ['Work', 'Headgate'],
     cellsOf({ work, ours, unit, peer }) {
-      if (unit !== '% of capacity') return undefined;
-      return [[work.replace(/, goodput$/, ''), peer?.name ?? 'Headgate', `${Math.round(peer?.value ?? ours)}%`]];
+      if (!/× capacity, (goodput|p99)$/.test(work)) return undefined;
+      const text = `${figure(Math.round(peer?.value ?? ours))}${unit === 'ms' ? ' ms' : '%'}`;
+      return [[work, peer?.name ?? 'Headgate', text]];
     },
   },
 

@@ -40,10 +40,13 @@ function stepRows(name: string, capacity: number, shedders: string[], runs: (rea
     const percents = summaries.map(({ goodput, served }) => 100 * (times < 1 ? served * times : goodput / capacity));
     const work = `${name}, ${times}× capacity`;
     const goodput = { work: `${work}, goodput`, unit: '% of capacity', ours: percents[0] };
+    const p99 = { work: `${work}, p99`, unit: 'ms', ours: summaries[0].p99Ms };
+    const peers = shedders.slice(1);
     return [
       { ...goodput, atLeast: times > 1 ? 85 : undefined },
-      ...shedders.slice(1).map((peer, at) => ({ ...goodput, peer: { name: peer, value: percents[at + 1] } })),
-      { work: `${work}, p99`, unit: 'ms', ours: summaries[0].p99Ms, atMost: 250 },
+      ...peers.map((name, at) => ({ ...goodput, peer: { name, value: percents[at + 1] } })),
+      { ...p99, atMost: 250 },
+      ...peers.map((name, at) => ({ ...p99, peer: { name, value: summaries[at + 1].p99Ms } })),
     ];
   });
 }
