@@ -1,5 +1,6 @@
 import { outsideRequest } from '../../common/async-context.js';
 import { timerDelay } from '../../common/clock.js';
+import type { MaybePromise } from '../../common/maybe-promise.js';
 import { algorithmOf } from '../../limits/algorithms.js';
 import { isConcurrency, SLOT_WAIT_MS } from '../../limits/concurrency.js';
 import { decideOne } from '../decide.js';
@@ -39,8 +40,8 @@ export class WaitQueue {
 
   constructor(
     readonly limitSet: BoundLimitSet,
-    private readonly key: string,
-    private readonly onEmpty: () => void,
+    readonly key: string,
+    private readonly onEmpty: (queue: WaitQueue) => void,
   ) {}
 
   join(waiter: Waiter): void {
@@ -81,7 +82,9 @@ export class WaitQueue {
       const group = this.#waiters.front(room, MAX_AT_ONCE);
       this.#stale = false;
       try {
-        const decisions = await Promise.all(group.map(({ cost }) => decideOne(this.limitSet, this.key, cost, true)));
+        // Most groups are one waiter, for whom `Promise.all` would cost as much as the rest of the queue.
+        const decisions =
+          group.length === 1 ? [await this.#ask(group[0])] : await Promise.all(group.map((each) => this.#ask(each)));
         this.#deliver(group, decisions);
         room = decisions[decisions.length - 1].remaining;
       } catch (error) {
@@ -89,8 +92,12 @@ export class WaitQueue {
       }
     }
     this.#serving = false;
-    if (this.#hold === undefined) this.onEmpty();
+    if (this.#hold === undefined) this.onEmpty(this);
     else this.#sleep(this.#hold);
+  }
+
+  #ask({ cost }: Waiter): MaybePromise<LimiterDecision> {
+    return decideOne(this.limitSet, this.key, cost, true);
   }
 
   #sleep({ until, awaitsSlot }: Hold): void {

@@ -55,15 +55,17 @@ export class WaitQueues {
   #open(limitSet: BoundLimitSet, key: string): WaitQueue {
     // A queue's timer would end with the request that started it, so there each call waits alone.
     if (isOnWorkers()) return new WaitQueue(limitSet, key, () => {});
-    const queues = this.#queues.get(key) ?? [];
-    const queue: WaitQueue = new WaitQueue(limitSet, key, () => {
-      if (queues.length === 1) this.#queues.delete(key);
-      else queues.splice(queues.indexOf(queue), 1);
-    });
-    queues.push(queue);
-    this.#queues.set(key, queues);
+    const queue = new WaitQueue(limitSet, key, this.#close);
+    this.#queues.set(key, this.#queues.get(key)?.concat(queue) ?? [queue]);
     return queue;
   }
+
+  readonly #close = (queue: WaitQueue): void => {
+    const queues = this.#queues.get(queue.key);
+    if (queues === undefined || !queues.includes(queue)) return;
+    if (queues.length === 1) this.#queues.delete(queue.key);
+    else queues.splice(queues.indexOf(queue), 1);
+  };
 
   #join(queue: WaitQueue, cost: number, deadline: number, signal: AbortSignal | undefined): Promise<LimiterDecision> {
     return new Promise((resolve, reject) => {
@@ -74,7 +76,7 @@ export class WaitQueues {
           unwatch?.();
           settle(value);
         };
-      const waiter: Waiter = { cost, deadline, resolve: leaving(resolve), reject: leaving(reject) };
+      const waiter: Waiter = { cost, deadline, resolve: leaving(resolve), reject: leaving(reject), place: undefined };
       this.#waiting++;
       const unwatch = signal && onAbort(signal, () => queue.abort(waiter, signal.reason));
       queue.join(waiter);

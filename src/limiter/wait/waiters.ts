@@ -7,6 +7,8 @@ export interface Waiter {
   readonly deadline: number;
   resolve(decision: LimiterDecision): void;
   reject(error: unknown): void;
+  /** Set by `Waiters` for as long as it waits. */
+  place: Place | undefined;
 }
 
 /** Where a waiter stands: in a list by arrival, and in a binary heap by deadline. */
@@ -18,11 +20,12 @@ interface Place {
   screened: boolean;
 }
 
+const parentOf = (index: number): number => (index - 1) >> 1;
+
 /** Waiters by arrival and by deadline. Any may leave at any time, and no step looks at them all. */
 export class Waiters {
   /** The cost of those who have been through `screenNext`. */
   screenedCost = 0;
-  readonly #places = new Map<Waiter, Place>();
   readonly #heap: Place[] = [];
   #first: Place | undefined;
   #last: Place | undefined;
@@ -39,7 +42,7 @@ export class Waiters {
 
   add(waiter: Waiter): void {
     const place: Place = { waiter, ahead: this.#last, behind: undefined, heapIndex: 0, screened: false };
-    this.#places.set(waiter, place);
+    waiter.place = place;
     if (this.#last === undefined) this.#first = place;
     else this.#last.behind = place;
     this.#last = place;
@@ -49,7 +52,7 @@ export class Waiters {
 
   /** False if the waiter had already left. */
   delete(waiter: Waiter): boolean {
-    const place = this.#places.get(waiter);
+    const { place } = waiter;
     if (place === undefined) return false;
     const { ahead, behind } = place;
     if (ahead === undefined) this.#first = behind;
@@ -60,7 +63,8 @@ export class Waiters {
     if (place.screened) this.screenedCost -= waiter.cost;
     const filler = this.#heap.pop() as Place;
     if (filler !== place) this.#fillGap(filler, place.heapIndex);
-    return this.#places.delete(waiter);
+    waiter.place = undefined;
+    return true;
   }
 
   /** The first waiter, and up to `most` in all while their costs fit into `room`. */
@@ -87,17 +91,23 @@ export class Waiters {
   /** Puts `place` into the heap. The gap at `gap` first moves up, or else down, to where that deadline belongs. */
   #fillGap(place: Place, gap: number): void {
     const { deadline } = place.waiter;
-    const deadlineAt = (index: number): number => this.#heap[index]?.waiter.deadline ?? Infinity;
-    const parentOf = (index: number): number => (index - 1) >> 1;
-    const earlierChildOf = (index: number): number =>
-      index * 2 + (deadlineAt(index * 2 + 2) < deadlineAt(index * 2 + 1) ? 2 : 1);
-    const moveGapTo = (index: number): void => {
-      this.#put(this.#heap[index], gap);
-      gap = index;
-    };
-    while (gap > 0 && deadlineAt(parentOf(gap)) > deadline) moveGapTo(parentOf(gap));
-    while (deadlineAt(earlierChildOf(gap)) < deadline) moveGapTo(earlierChildOf(gap));
+    while (gap > 0 && this.#deadlineAt(parentOf(gap)) > deadline) gap = this.#moveInto(gap, parentOf(gap));
+    while (this.#deadlineAt(this.#earlierChildOf(gap)) < deadline) gap = this.#moveInto(gap, this.#earlierChildOf(gap));
     this.#put(place, gap);
+  }
+
+  #deadlineAt(index: number): number {
+    return index < this.#heap.length ? this.#heap[index].waiter.deadline : Infinity;
+  }
+
+  #earlierChildOf(index: number): number {
+    return index * 2 + (this.#deadlineAt(index * 2 + 2) < this.#deadlineAt(index * 2 + 1) ? 2 : 1);
+  }
+
+  /** Moves the place at `index` into the gap, and gives the new gap. */
+  #moveInto(gap: number, index: number): number {
+    this.#put(this.#heap[index], gap);
+    return index;
   }
 
   #put(place: Place, index: number): void {
