@@ -17,11 +17,6 @@ writeFileSync('docs/images/speed.svg', chart(barsOf(page)));
 writeFileSync(PAGE, page);
 
 const goodput = tableIn(page, 'overload grid');
-if (goodput !== undefined) {
-  writeFileSync('docs/images/goodput.svg', goodputChart(goodput));
-  const image = '![Requests answered within a second, as the load rises to five times capacity](images/goodput.svg)';
-  const manual = readFileSync('docs/overload.md', 'utf8');
-  writeFileSync('docs/overload.md', manual.replace('<!-- chart -->\n<!-- end -->', image));
-}
+if (goodput !== undefined) writeFileSync('docs/images/goodput.svg', goodputChart(goodput));
 for (const { suite, whole, rows } of runs)
   console.log(`${suite}: ${rows.length} rows${whole ? ', the whole suite' : ''}`);
