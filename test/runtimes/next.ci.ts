@@ -73,7 +73,8 @@ const FIVE_SENT = [...Array(5).fill('Sent'), expect.stringMatching(/^Try again i
 
 test('the examples build and type-check without a warning', () => {
   expect(buildOutput).toMatch(/TypeScript/);
-  expect(buildOutput).not.toMatch(/warning|⚠/i);
+  // Where CI is set, Next.js also warns that the machine has no build cache.
+  expect(buildOutput.replace('⚠ No build cache found', '')).not.toMatch(/warning|⚠/i);
 });
 
 describe('`next start` behind a proxy', () => {

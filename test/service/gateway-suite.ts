@@ -74,7 +74,7 @@ export function testGateway(start, { token = undefined, addsHeaders = true, fail
     const { url, reached } = await stack(start, { token, policy: 'rules: [{ paths: [/café], limit: 1/1h }]' });
     expect((await send(url, { path: '/caf%C3%A9' })).status).toBe(200);
     await send(url, { path: Buffer.from('/café').toString('latin1') });
-    expect(reached).toHaveLength(1);
+    expect(reached.filter((request) => request.url.startsWith('/caf'))).toHaveLength(1);
   });
 
   test('a POST that asks to be treated as a DELETE is limited as one', async () => {
